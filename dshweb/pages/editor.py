@@ -8,17 +8,16 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django_htmx.http import reswap
 
-from dshweb.entries import conflicts, history, routing, snapshots, store
+from dshweb.entries import conflicts, history, store
 from dshweb.entries.snapshots import Snapshot, get_snapshot
 from dshweb.errors import Invalid
 from dshweb.pages.access import Request
+from dshweb.pages.entries import status
 from dshweb.pages.posted import Faulty, Posted, form_of
 from dshweb.pages.reading import number
-from dshweb.pools import gauges
 from dshweb.schema.drawing import ALL_THE_ROOM, ROOM, Drawn, Room
 from dshweb.search import probe as probing
 from dshweb.search.bridge import on_engine
-from providers.contract import Operation
 
 
 def detail(request: Request, row_id: str) -> HttpResponse:
@@ -51,10 +50,13 @@ def probe(request: Request, row_id: str) -> HttpResponse:
     return render(request, "entries/_probe.html", {"outcome": outcome, "unsaved_key": unsaved_key})
 
 
-def status(entry: Snapshot) -> dict[str, Any]:
-    serving = routing.serving_or_none(snapshots.every(built_in_only=True), Operation.SEARCH)
-    gauge = gauges.of_pool(entry.pool) if entry.pool else None
-    return {"entry": entry, "serves": serving and serving.id == entry.id, "gauge": gauge}
+def switch(request: Request, row_id: str) -> HttpResponse:
+    """Answers with the new fence alone, so that a draft in the form survives."""
+    seen = number(request.POST, "revision")
+    entry = store.switch(row_id, request.POST.get("enabled") == "true", seen=seen, by=request.user)
+    if entry.plugin.switch or "HX-Request" not in request.headers:
+        return redirect("entry", row_id)
+    return render(request, "entries/_switched.html", status(entry) | {"writable": True})
 
 
 def _save(request: Request, posted: Posted) -> HttpResponse:

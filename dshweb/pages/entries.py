@@ -1,6 +1,7 @@
-"""The list of entries, and adding, switching and deleting one."""
+"""The list of entries, each one's status, and adding and deleting one."""
 
 from itertools import count
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -10,9 +11,10 @@ from django.utils.translation import gettext as _
 from dshweb.causes import Failed
 from dshweb.entries import plugins, routing, snapshots, store
 from dshweb.entries.plugins import WEB, Plugin
-from dshweb.pages import editor
+from dshweb.entries.snapshots import Snapshot
 from dshweb.pages.access import Request
 from dshweb.pages.reading import number
+from dshweb.pools import gauges
 from providers.contract import Operation
 
 
@@ -42,13 +44,10 @@ def new(request: Request) -> HttpResponse:
     return render(request, "entries/new.html", {"plugins": offered, "chosen": request.GET.get("plugin")})
 
 
-def switch(request: Request, row_id: str) -> HttpResponse:
-    """Answers with the new fence alone, so that a draft in the form survives."""
-    seen = number(request.POST, "revision")
-    entry = store.switch(row_id, request.POST.get("enabled") == "true", seen=seen, by=request.user)
-    if entry.plugin.switch or "HX-Request" not in request.headers:
-        return redirect("entry", row_id)
-    return render(request, "entries/_switched.html", editor.status(entry) | {"writable": True})
+def status(entry: Snapshot) -> dict[str, Any]:
+    serving = routing.serving_or_none(snapshots.every(built_in_only=True), Operation.SEARCH)
+    gauge = gauges.of_pool(entry.pool) if entry.pool else None
+    return {"entry": entry, "serves": serving and serving.id == entry.id, "gauge": gauge}
 
 
 def delete(request: Request, row_id: str) -> HttpResponse:

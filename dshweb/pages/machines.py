@@ -6,8 +6,8 @@ from django.utils.http import content_disposition_header
 
 from dshweb.entries import snapshots, store
 from dshweb.machines import roster, sharing
-from dshweb.pages import editor
 from dshweb.pages.access import Request
+from dshweb.pages.entries import status
 from dshweb.pages.reading import number
 
 
@@ -31,7 +31,7 @@ def share(request: Request, row_id: str) -> HttpResponse:
     """Answers with the new fence alone, so that a draft in the form survives."""
     seen = number(request.POST, "revision")
     entry = store.share(row_id, request.POST.get("shared") == "true", seen=seen, by=request.user)
-    return render(request, "machines/_shared.html", editor.status(entry) | {"writable": True})
+    return render(request, "machines/_shared.html", status(entry) | {"writable": True})
 
 
 def export(request: Request, row_id: str) -> HttpResponse:

@@ -17,6 +17,6 @@ urlpatterns = [
     page("entries/<row_id>/restore/", history.restore, "entry-restore", EDIT, POST),
     page("entries/<row_id>/live/", editor.live, "entry-live", EDIT),
     page("entries/<row_id>/probe/", editor.probe, "entry-probe", EDIT, POST),
-    page("entries/<row_id>/switch/", entries.switch, "entry-switch", EDIT, POST),
+    page("entries/<row_id>/switch/", editor.switch, "entry-switch", EDIT, POST),
     page("entries/<row_id>/delete/", entries.delete, "entry-delete", EDIT, POST),
 ]
