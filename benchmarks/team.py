@@ -22,7 +22,7 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
     from dshweb.db.locks import changing, locked
     from dshweb.entries import plugins, store
     from dshweb.ledger import writing
-    from dshweb.pools import keys, pools, readings
+    from dshweb.pools import keys, pacing, pools
     from dshweb.pools.models import Key
     from dshweb.team import budgets, members, tokens
     from dshweb.team.models import Member
@@ -40,7 +40,7 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
         budgets.add({(member.pk, now.date() - timedelta(days=n)): 30 for member in team for n in range(DAYS)})
         pooled = list(pools.get("TAVILY_API_KEY").keys.all())
         for key in pooled:  # as on a server that has been up for a while, where readings fall due one by one
-            key.read_after = now + readings.INTERVAL * chance.random()
+            key.read_after = now + pacing.INTERVAL * chance.random()
         Key.objects.bulk_update(pooled, ["read_after"], batch_size=200)
     for first in range(0, ledger_rows, 50_000):
         with locked(attempts=min(50_000, ledger_rows - first)) as ids:

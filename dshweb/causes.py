@@ -19,6 +19,7 @@ class Cause(TextChoices):
     NOT_ENTITLED = "not_entitled", _("Not allowed for this key")
     BAD_REQUEST = "bad_request", _("Bad request")
     OUTAGE = "outage", _("Vendor outage")
+    NOT_SEARCHED = "not_searched", _("The vendor did not search")
     NOT_VENDOR_API = "not_vendor_api", _("Not this vendor's API")
     TOO_LARGE = "too_large", _("Reply too large")
     DNS = "dns", _("DNS failure")
@@ -42,7 +43,7 @@ class Cause(TextChoices):
 
 @dataclass(frozen=True)
 class Advice:
-    remedy: "StrPromise"
+    remedy: "StrPromise"  # for an entry at its vendor's own address; `entries.remedies` has those for other entries
     status: int = 502
     code: str = "WEB_PROVIDER_ERROR"
 
@@ -53,20 +54,21 @@ ADVICE = {
     Cause.RATE_LIMIT: Advice(_("Wait a moment and try again."), 429),
     Cause.NOT_ENTITLED: Advice(_("Enable this product for the key on the vendor's site.")),
     Cause.BAD_REQUEST: Advice(_("Change the request or the setting that the message names."), 400),
-    Cause.OUTAGE: Advice(_("The key is not at fault. Try again later, or list a fallback in Routing.")),
-    Cause.NOT_VENDOR_API: Advice(_("Check the base URL, its path included, and any proxy on the way.")),
+    Cause.OUTAGE: Advice(_("The key is not at fault. Try again later.")),
+    Cause.NOT_SEARCHED: Advice(_("The key is not at fault. Try again, perhaps in other words.")),
+    Cause.NOT_VENDOR_API: Advice(_("Check any proxy or firewall between this server and the vendor.")),
     Cause.TOO_LARGE: Advice(_("Ask for fewer results or pages.")),
-    Cause.DNS: Advice(_("Check the spelling of the base URL and this server's DNS.")),
+    Cause.DNS: Advice(_("Check this server's DNS.")),
     Cause.TLS: Advice(_("Check the certificate. For a private authority, name its file in SSL_CERT_FILE.")),
-    Cause.UNREACHABLE: Advice(_("Check the base URL's port, the firewall and HTTPS_PROXY.")),
+    Cause.UNREACHABLE: Advice(_("Check this server's firewall and its proxy settings.")),
     Cause.DROPPED: Advice(_("Try again. The vendor may have charged for this call.")),
-    Cause.TIMEOUT: Advice(_("Try again, or allow more time. The vendor may have charged for this call."), 504),
+    Cause.TIMEOUT: Advice(_("Try again. The vendor may have charged for this call."), 504),
     Cause.BLOCKED_ADDRESS: Advice(
-        _("Use the vendor's own address, have an admin approve the origin, or list it in DSHWEB_TRUSTED_UPSTREAMS."),
+        _("Check this server's DNS, or list the origin in DSHWEB_TRUSTED_UPSTREAMS."),
         503,
         "WEB_PROVIDER_CONFIGURED_UNAVAILABLE",
     ),
-    Cause.NO_KEY: Advice(_("Add a key to the pool, or resume one."), 503, "WEB_PROVIDER_CREDENTIAL_MISSING"),
+    Cause.NO_KEY: Advice(_("Add a key to the pool."), 503, "WEB_PROVIDER_CREDENTIAL_MISSING"),
     Cause.BUSY: Advice(_("Try again, or raise the limits in Routing."), 429),
     Cause.OVER_BUDGET: Advice(_("Wait for the reset, or ask an admin for a larger budget."), 429, "WEB_OVER_BUDGET"),
     Cause.ABORTED: Advice(_("Try again."), 499, "WEB_ABORTED"),
@@ -87,11 +89,20 @@ class Failed(Exception):
     """A call that gave no answer. `reply` is the vendor's own, where the caller should see it as it is."""
 
     def __init__(
-        self, cause: Cause, message: str, *, retry_after: float | None = None, reply: Reply | None = None
+        self,
+        cause: Cause,
+        message: str,
+        *,
+        remedy: str = "",
+        entry_id: str = "",
+        retry_after: float | None = None,
+        reply: Reply | None = None,
     ) -> None:
         super().__init__(message)
         self.cause = cause
         self.message = message
+        self.own_remedy = remedy  # where the cause's usual one does not fit
+        self.entry_id = entry_id  # of the entry that was wanted, if the call never reached it
         self.retry_after = retry_after
         self.reply = reply
 
@@ -100,6 +111,10 @@ class Failed(Exception):
         return ADVICE[self.cause]
 
     @property
+    def remedy(self) -> str:
+        return self.own_remedy or str(self.advice.remedy)
+
+    @property
     def explanation(self) -> str:
         """For a client that shows one line, such as DSH to its model."""
-        return self.message if self.cause is Cause.BAD_REQUEST else f"{self.message} {self.advice.remedy}"
+        return self.message if self.cause is Cause.BAD_REQUEST else f"{self.message} {self.remedy}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 from providers.results import Page, Reading, Results
 from providers.secret import Secret
@@ -48,7 +49,7 @@ class Call(Generic[T]):
     operation: Operation
     method: Literal["GET", "POST"]
     url: str
-    read: Callable[[Reply], T]  # may raise Malformed or Rejected
+    read: Callable[[Reply], T]  # may raise Malformed, Rejected or FailedInside
     query: Query = ()
     body: Json | None = None
     headers: Mapping[str, str] | None = None  # beside those that authenticate it
@@ -91,6 +92,7 @@ class Verdict(StrEnum):
     NOT_ENTITLED = "not_entitled"  # the key is sound, but not for this operation
     BAD_REQUEST = "bad_request"
     OUTAGE = "outage"
+    NOT_SEARCHED = "not_searched"  # it answered with a success, but made no search
     NOT_VENDOR_API = "not_vendor_api"
 
 
@@ -100,6 +102,15 @@ class Failure:
     message: str
     retry_after: float | None = None
     whole_key: bool = True  # False when the verdict holds for this operation alone
+    shows_in_usage: bool = True  # False when the usage call goes on showing credit, and so cannot tell that it is over
+
+
+class FailedInside(Exception):
+    """A reply with a successful status reports a failure in its body."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,9 +122,19 @@ class Meter:
     readings: int  # usage calls allowed for each account...
     per_seconds: int  # ...in this time
     prices: Mapping[Operation, float] = field(default_factory=dict)  # gauge units for one credit, where not 1
+    priced: bool = True  # False if what a call costs cannot be known, so that only readings move the gauge
 
-    def price(self, operation: Operation) -> float:
-        return self.prices.get(operation, 1)
+    def amount(self, operation: Operation, credits: int) -> float:
+        """What one call's credits come to on the gauge. Beyond its first credit, a search pays for pages it read."""
+        if not self.priced:
+            return 0
+        if operation is Operation.SEARCH and credits > 1:
+            return self.amount(operation, 1) + self.amount(Operation.FETCH, credits - 1)
+        return credits * self.prices.get(operation, 1)
+
+    def counts(self, operation: Operation) -> bool:
+        """Whether the operation draws on the allowance that the gauge shows."""
+        return self.prices.get(operation) != 0
 
 
 class Vendor(ABC):
@@ -169,6 +190,10 @@ class Vendor(ABC):
         else:
             verdict = Verdict.NOT_VENDOR_API
         return Failure(verdict, error_text(reply.json), reply.retry_after)
+
+    def owns(self, url: str) -> bool:
+        """Whether the address is on one of the vendor's own hosts."""
+        return urlsplit(url).netloc.lower() in [urlsplit(own).netloc for own in (self.default_base, *self.other_hosts)]
 
     def base(self, config: Config) -> str:
         return str(config.get("baseURL") or self.default_base).rstrip("/")

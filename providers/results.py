@@ -1,8 +1,8 @@
 """What a search, a fetch and a usage call give, in the same shape for every vendor."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from providers.wire import Json
@@ -53,8 +53,7 @@ class Reading:
     key_limit: float | None = None
     account_used: float | None = None
     account_limit: float | None = None
-    balance: float | None = None
-    currency: str = "USD"  # of the balance
+    balances: Mapping[str, float] = field(default_factory=dict)  # by currency
     account_id: str = ""
 
 

@@ -22,6 +22,7 @@ class Account:
     limit: float
     used: float = 0
     id: str = field(default_factory=lambda: secrets.token_hex(6))
+    disabled: bool = False  # over an unpaid bill, which its usage does not show
 
 
 @dataclass

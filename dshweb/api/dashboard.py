@@ -7,9 +7,11 @@ from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
 from dshweb.api.common import SEE, SERVER, TEAM, Body, Request
-from dshweb.dashboard import activity, delivery, exports, filters, forecast, incidents, usage, webhooks
+from dshweb.dashboard import activity, delivery, entry_states, exports, filters, forecast, incidents, usage, webhooks
 from dshweb.dashboard.filters import Filter
 from dshweb.dashboard.models import Webhook
+from dshweb.entries import snapshots
+from dshweb.entries.status import Service, TeamStatus
 from dshweb.search.bridge import on_engine
 from providers.wire import Json
 
@@ -63,6 +65,17 @@ class NewWebhook(Body):
     language: str = "en"
 
 
+@router.get("/status", auth=SEE)
+def get_status(request: Request) -> Json:
+    """Who would serve the next search and the next fetch, or why nobody would, and each entry's state."""
+    status = TeamStatus(snapshots.every())
+    states = entry_states.of_entries(list(status.entries.values()), status)
+    return {
+        **{service.operation: _service(service) for service in status.services()},
+        "entries": [{"id": one.entry.id, "state": one.state, "reason": one.reason or None} for one in states],
+    }
+
+
 @router.get("/usage", auth=SEE)
 def get_usage(request: Request, query: Query[UsageQuery]) -> Json:
     report = usage.report(usage.RANGES[query.range], query.read(request))
@@ -88,11 +101,14 @@ def list_forecasts(request: Request) -> list[Json]:
             "remaining": outlook.gauge.remaining,
             "stale": outlook.gauge.stale,
             "perDay": round(outlook.per_day, 4),
+            "early": outlook.early,
             "daysLeft": None if outlook.days_left is None else round(outlook.days_left, 2),
             "runsOutAt": outlook.runs_out_at,
             "resetsAt": outlook.gauge.resets_at,
-            "counted": outlook.counts[0],
-            "reported": outlook.counts[1],
+            "counted": round(outlook.ours.amount, 6),
+            "countedCalls": outlook.ours.calls,
+            "priced": outlook.pool.vendor.meter.priced,
+            "reported": outlook.theirs,
             "elsewhere": outlook.elsewhere,
         }
         for outlook in forecast.outlooks()
@@ -161,6 +177,12 @@ def test_webhook(request: Request, webhook_id: int) -> Json:
 def delete_webhook(request: Request, webhook_id: int) -> Status[None]:
     webhooks.delete(webhook_id, by=request.auth)
     return Status(204, None)
+
+
+def _service(service: Service) -> Json:
+    if service.failure:
+        return {"entry": None, "cause": service.failure.cause, "reason": service.failure.explanation}
+    return {"entry": service.entry and service.entry.id, "cause": None, "reason": None}
 
 
 def _webhook(webhook: Webhook) -> Json:

@@ -135,7 +135,7 @@ def probe_entry(request: Request, row_id: str, body: Probe = Probe()) -> Json:  
         "attempts": [{"key": attempt.key_name, "outcome": attempt.outcome} for attempt in outcome.attempts],
     }
     if failure := outcome.failure:
-        answer |= {"code": failure.advice.code, "cause": failure.cause, "remedy": str(failure.advice.remedy)}
+        answer |= {"code": failure.advice.code, "cause": failure.cause, "remedy": failure.remedy}
     return answer | (outcome.results.as_json() if outcome.results else {})
 
 

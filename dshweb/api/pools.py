@@ -1,12 +1,14 @@
 """Pools and their keys. A key goes in, and only its mask ever comes out."""
 
 from collections import Counter
+from datetime import datetime
 from typing import Literal
 
 from ninja import Router, Status
 from pydantic import Field
 
 from dshweb.api.common import EDIT, KEYS, SEE, Body, Request
+from dshweb.dashboard import forecast
 from dshweb.db.locks import changing
 from dshweb.entries import store
 from dshweb.pools import gauges, grouping, keys, pools
@@ -37,7 +39,7 @@ class KeyChange(Body):
 
 @router.get("/pools", auth=SEE)
 def list_pools(request: Request) -> list[Json]:
-    return [_totals(pool, gauge) for pool, gauge in gauges.of_pools(Pool.objects.order_by("name")).items()]
+    return [_totals(outlook) for outlook in forecast.outlooks()]
 
 
 @router.get("/pools/{name}", auth=EDIT)
@@ -90,15 +92,16 @@ def delete_key(request: Request, name: str, key_id: int) -> Json:
 
 @router.post("/pools/{name}/refresh", auth=KEYS)
 def refresh_pool(request: Request, name: str) -> Json:
-    """Take new readings where the vendor's limit on them allows."""
-    pool = pools.get(name)
-    on_engine(request, usage.refresh, pool)
-    return _whole(pools.get(name))
+    """Take new readings where the vendor's limit on them allows. `readings` says what came of it."""
+    done = on_engine(request, usage.refresh, pools.get(name))
+    readings = {"taken": done.read, "failed": len(done.failures), "waiting": done.waiting, "notBefore": done.not_before}
+    return _whole(pools.get(name)) | {"readings": readings}
 
 
-def _figures(gauge: gauges.Gauge) -> Json:
+def _figures(gauge: gauges.Gauge, own_count: float) -> Json:
+    """Where the vendor has no count of what was used, ours stands in."""
     return {
-        "used": gauge.used,
+        "used": round(own_count if gauge.used is None else gauge.used, 6),
         "limit": gauge.limit,
         "remaining": gauge.remaining,
         "readAt": gauge.read_at,
@@ -106,28 +109,31 @@ def _figures(gauge: gauges.Gauge) -> Json:
     }
 
 
-def _totals(pool: Pool, gauge: gauges.PoolGauge) -> Json:
+def _totals(outlook: forecast.Outlook) -> Json:
+    pool, gauge, counted = outlook.pool, outlook.gauge, round(outlook.own_this_period.amount, 6)
     about = {"name": pool.name, "vendor": pool.vendor_id, "strategy": pool.strategy, "kind": gauge.kind}
     about |= {"currency": gauge.currency} if gauge.currency else {}
-    return about | _figures(gauge) | {"atLeast": gauge.at_least, "counted": gauge.counted, "resetsAt": gauge.resets_at}
+    return (
+        about | _figures(gauge, counted) | {"atLeast": gauge.at_least, "counted": counted, "resetsAt": gauge.resets_at}
+    )
 
 
 def _whole(pool: Pool) -> Json:
-    return _totals(pool, gauges.of_pool(pool)) | {
-        "keys": [_key(row) for row in gauges.of_keys(pool, pool.keys.order_by("position"))]
-    }
+    (outlook,) = forecast.outlooks([pool])
+    rows = gauges.of_keys(pool, pool.keys.order_by("position"))
+    return _totals(outlook) | {"keys": [_key(row, outlook.gauge.resets_at) for row in rows]}
 
 
-def _key(row: gauges.KeyGauge) -> Json:
-    key, benched = row.key, row.key.state not in (State.ACTIVE, State.PAUSED)
-    return _figures(row) | {
+def _key(row: gauges.KeyGauge, resets_at: datetime | None) -> Json:
+    key = row.key
+    return _figures(row, key.used) | {
         "id": key.pk,
         "masked": key.mask,
         "label": key.label,
         "position": key.position,
-        "state": key.state,
-        "reason": key.reason if benched else None,
-        "until": key.benched_until if benched else None,
+        "state": row.state,
+        "reason": key.reason if row.benched else None,
+        "until": {State.COOLING: key.benched_until, State.SPENT: resets_at}.get(row.state),
         "account": key.account_id,
         "readError": key.read_error or None,
     }

@@ -1,31 +1,36 @@
 """What is wrong now. It takes less to keep an incident open than to open one, so that none flaps at its threshold."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from django.db.models import Q, Sum
-from django.utils import timezone
+from django.conf import settings
+from django.db.models import Sum
+from django.utils import timezone, translation
 
-from dshweb.causes import Cause
-from dshweb.dashboard import forecast
+from dshweb.causes import Cause, Failed
+from dshweb.dashboard import folding, forecast
 from dshweb.dashboard.forecast import Outlook
 from dshweb.dashboard.models import Kind
-from dshweb.entries import snapshots
+from dshweb.entries import remedies, routing, snapshots
 from dshweb.entries.snapshots import Snapshot, Source
+from dshweb.entries.status import Service, TeamStatus
 from dshweb.ledger.models import OK, PENDING, Attempt
-from dshweb.pools import gauges
+from dshweb.pools import states
 from dshweb.pools.models import Key, State
 from dshweb.search.attempts import PROBE
 from dshweb.team import budgets, members
+from providers.contract import Operation
 from providers.wire import Json
 
 LOW_SHARE = 0.1
-BALANCE_DAYS = 7  # a balance has no reset to last until
 BUDGET_SHARE = 0.8
 SLACK = 1.25  # how far past its threshold a figure must recover
 INVALID_PER_POOL = 10  # a bad paste must not become a thousand messages
+
+BRIEF_SECONDS = 60  # a rate limit that ends sooner than this is no incident
+WANTED_FOR = timedelta(days=1)  # after a call that no entry could take
 
 RECENT = timedelta(minutes=15)
 RECENT_CALLS = 20
@@ -34,6 +39,7 @@ ANSWERS_TO_RECOVER = 5
 
 _VENDOR_FAULTS = {
     Cause.OUTAGE,
+    Cause.NOT_SEARCHED,
     Cause.NOT_VENDOR_API,
     Cause.DNS,
     Cause.TLS,
@@ -56,9 +62,11 @@ class Condition(NamedTuple):
 
 
 def current(opened: Open) -> list[Condition]:
-    entries = [entry for entry in snapshots.every(built_in_only=True).values() if entry.enabled and entry.plugin.vendor]
+    status = TeamStatus(snapshots.every(built_in_only=True))
+    entries = [entry for entry in status.entries.values() if entry.enabled and entry.plugin.vendor]
     relied_on = {entry.pool_name for entry in entries if entry.source in (Source.POOL, Source.NONE)}
     return [
+        *not_serving(status, opened),
         *(
             found
             for outlook in forecast.outlooks()
@@ -71,32 +79,83 @@ def current(opened: Open) -> list[Condition]:
     ]
 
 
+def not_serving(status: TeamStatus, opened: Open) -> Iterator[Condition]:
+    """Searches, and fetches, that the team relies on and that would be refused. One cause is one incident."""
+    in_use = folding.has_ever_searched() or (Kind.NOT_SERVING, Operation.SEARCH) in opened
+    failures = {
+        service.operation: service.failure
+        for service in status.services()
+        if service.failure and _is_relied_on(service, status.entries, in_use)
+    }
+    one_cause = len(failures) > 1 and len({(one.cause, one.entry_id) for one in failures.values()}) == 1
+    together = one_cause and (Kind.NOT_SERVING, Operation.FETCH) not in opened
+    for operation, failure in list(failures.items())[: 1 if together else None]:
+        facts = {"operations": list(failures) if together else [operation], "cause": failure.cause}
+        brief = failure.retry_after is not None and failure.retry_after <= BRIEF_SECONDS
+        yield Condition(Kind.NOT_SERVING, operation.value, None if brief else facts | _reasons(status, operation))
+
+
+def _is_relied_on(service: Service, entries: routing.Entries, in_use: bool) -> bool:
+    """Not while a new installation is still being set up, nor for fetches in a team that only searches."""
+    offered = routing.candidates(entries, service.operation).values()
+    if any(entry.enabled for entry in offered):
+        return True
+    if service.operation is Operation.SEARCH:
+        return in_use
+    if offered or routing.pin(entries, service.operation):
+        return in_use or any(entry.enabled for entry in routing.candidates(entries, Operation.SEARCH).values())
+    refused = Attempt.objects.filter(outcome=Cause.NO_PROVIDER, started_at__gt=timezone.now() - WANTED_FOR)
+    return refused.filter(operation=service.operation).exists()
+
+
+def _reasons(status: TeamStatus, operation: Operation) -> Json:
+    def failure() -> Failed:
+        found = status.service(operation).failure
+        assert found
+        return found
+
+    return {
+        "reason": _in_each_language(lambda: failure().message),
+        "remedy": _in_each_language(lambda: failure().remedy),
+    }
+
+
+def _in_each_language(say: Callable[[], str]) -> dict[str, str]:
+    """For a sentence that depends on more than an incident's facts could hold."""
+    said = {}
+    for language, _name in settings.LANGUAGES:
+        with translation.override(language):
+            said[language] = say()
+    return said
+
+
 def _pool(outlook: Outlook, opened: Open) -> Iterator[Condition]:
     gauge, name = outlook.gauge, outlook.pool.name
     was_low = (Kind.POOL_LOW, name) in opened
     resets_at = gauge.resets_at.isoformat() if gauge.resets_at else None
-    if not gauge.serving or (gauge.remaining == 0 and not gauge.at_least):
-        spent = bool(gauge.serving or gauge.states.get(State.SPENT))
+    if not gauge.counts.in_rotation:
+        spent = State.SPENT in gauge.states
         facts: Json = {"pool": name, "states": gauge.states, "resetsAt": resets_at if spent else None}
         yield Condition(Kind.POOL_EMPTY, name, facts)
         yield Condition(Kind.POOL_LOW, name, None)  # running out is no recovery from being low
     elif gauge.remaining is not None:
         slack, days_left = SLACK if was_low else 1, outlook.days_left
-        needed = BALANCE_DAYS if outlook.days_to_reset is None else outlook.days_to_reset
-        if gauge.remaining <= (gauge.limit or 0) * LOW_SHARE * slack or (days_left and days_left < needed * slack):
+        ends_too_soon = days_left is not None and days_left < outlook.days_needed * slack
+        if gauge.remaining <= (gauge.limit or 0) * LOW_SHARE * slack or ends_too_soon:
             facts = {
                 "pool": name,
                 "currency": gauge.currency,
                 "remaining": gauge.remaining,
                 "atLeast": gauge.at_least,
                 "daysLeft": None if outlook.lasts_until_reset else outlook.about_days_left,
+                "early": outlook.early,
                 "resetsAt": resets_at,
             }
             yield Condition(Kind.POOL_LOW, name, facts)
 
 
 def _invalid_keys(opened: Open) -> Iterator[Condition]:
-    invalid = Key.objects.filter(gauges.in_state(State.INVALID, timezone.now()))
+    invalid = states.with_state(Key.objects.all()).filter(state=State.INVALID)  # type: ignore[misc]
     rows = invalid.order_by("pk").values_list("pk", "pool__name", "mask", "label", "reason")
     told: Counter[str] = Counter()
     for pk, pool, mask, label, reason in sorted(rows, key=lambda row: (Kind.KEY_INVALID, str(row[0])) not in opened):
@@ -121,14 +180,16 @@ def _vendor(entry: Snapshot) -> Iterator[Condition]:
     faults = [call.outcome for call in recent if call.outcome != OK]
     if len(faults) >= MIN_FAILURES and 2 * len(faults) >= len(recent):
         facts = {"entry": entry.id, "vendor": entry.vendor.name, "cause": faults[0]}
-        yield Condition(Kind.VENDOR_FAILING, entry.id, facts | {"failures": len(faults), "calls": len(recent)})
+        remedy = _in_each_language(lambda: remedies.remedy(Cause(faults[0]), entry))
+        counts = {"failures": len(faults), "calls": len(recent)}
+        yield Condition(Kind.VENDOR_FAILING, entry.id, facts | counts | {"remedy": remedy})
     elif faults or not recent:
         yield Condition(Kind.VENDOR_FAILING, entry.id, None)
 
 
 def _budgets(opened: Open) -> Iterator[Condition]:
     today = timezone.now().date()
-    limited = list(members.active().filter(Q(daily_credits__gt=0) | Q(monthly_credits__gt=0)))
+    limited = list(members.active().exclude(daily_credits=None, monthly_credits=None))
     used = budgets.used([member.pk for member in limited], today)
     # A call under way has reserved its worst case, most of which may come back.
     reserved = dict(Attempt.objects.filter(outcome=PENDING).values_list("member").annotate(Sum("credits")))
@@ -139,6 +200,6 @@ def _budgets(opened: Open) -> Iterator[Condition]:
         ]:
             subject = f"{member.pk} {period}"
             counted = spent * SLACK if (Kind.BUDGET, subject) in opened else spent - reserved.get(member.pk, 0)
-            if limit and counted >= limit * BUDGET_SHARE:
+            if limit is not None and max(counted, 0) >= limit * BUDGET_SHARE:
                 facts = {"member": member.name, "period": period, "used": spent, "limit": limit}
                 yield Condition(Kind.BUDGET, subject, facts | {"resetsAt": resets_at.isoformat()}, member.pk)

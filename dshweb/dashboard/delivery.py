@@ -1,7 +1,7 @@
 """Sending messages to webhooks: in order for each, by one worker, and again after a failure."""
 
 import asyncio
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Min
@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from dshweb.causes import Failed
 from dshweb.dashboard import formats, wording
 from dshweb.dashboard.formats import Message
-from dshweb.dashboard.models import Delivery, Event, Incident, Webhook
+from dshweb.dashboard.models import Delivery, Event, Format, Incident, Webhook
 from dshweb.db.locks import locked
 from dshweb.db.threads import in_thread
 from dshweb.search.engine import Engine
@@ -21,10 +21,16 @@ SECONDS = 10
 REPLY_BYTES = 64 * 1024
 LEASE = timedelta(minutes=1)  # after which a worker that took a message is taken for dead
 WAITS = [timedelta(minutes=minutes) for minutes in (0.25, 1, 5, 15, 60, 180, 360, 720)]
+# The least time between two messages. DingTalk takes 20 a minute, and this leaves room for someone's tests.
+PACE: dict[str, timedelta] = {
+    Format.DINGTALK: timedelta(seconds=4),
+    Format.FEISHU: timedelta(seconds=1),
+    Format.SLACK: timedelta(seconds=1),
+}
 
 
 async def send_due(engine: Engine) -> None:
-    """One message for each webhook in a round, which keeps inside the services' rate limits."""
+    """At most one message for each webhook in a round."""
     await asyncio.gather(*(_deliver(engine, delivery) for delivery in await in_thread(_claim)))
 
 
@@ -88,9 +94,14 @@ def _claim() -> list[Delivery]:
     if not due.exists():
         return []
     with locked():
-        claimed = list(due.select_related("webhook", "incident"))
+        claimed = [one for one in due.select_related("webhook", "incident") if _has_rested(one.webhook, now)]
         Delivery.objects.filter(pk__in=[delivery.pk for delivery in claimed]).update(due_at=now + LEASE)
     return claimed
+
+
+def _has_rested(webhook: Webhook, now: datetime) -> bool:
+    """The time of its last message is in the database, so all workers together keep one pace."""
+    return webhook.tried_at is None or now - webhook.tried_at >= PACE.get(webhook.format, timedelta())
 
 
 def _settle(delivery: Delivery, error: str) -> None:

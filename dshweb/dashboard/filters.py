@@ -22,6 +22,8 @@ OUTCOMES = {
     PENDING: gettext_lazy("Under way"),
     **dict(Cause.choices),
 }
+# A call without a good token has no member, and one without a database has nowhere to be written.
+IN_THE_LEDGER = {name: label for name, label in OUTCOMES.items() if name not in (Cause.BAD_TOKEN, Cause.DATABASE)}
 _MAX_ID = 2**63 - 1
 
 

@@ -3,18 +3,24 @@
 Every search waits for the write lock, so the reading and adding are done before taking it.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
+from typing import TypeVar
 
 import orjson
 from django.db.models import Max, Min, Q
 from django.utils import timezone
 
+from dshweb.dashboard import pool_totals
 from dshweb.dashboard.figures import SUMS, Cell, Figures, tally
 from dshweb.dashboard.models import Incident, Progress, Sample, Span, Total
 from dshweb.db import sql
 from dshweb.db.locks import locked
 from dshweb.ledger.models import FOLLOW_UP, OK, PENDING, Attempt
 from dshweb.search.attempts import PROBE
+
+Stored = TypeVar("Stored")
+Tail = TypeVar("Tail")
 
 BATCH = 10_000
 ROWS_KEPT = timedelta(days=90)
@@ -38,6 +44,20 @@ def has_search(after: int) -> bool:
     return Attempt.objects.filter(pk__gt=after, outcome=OK).exclude(via=PROBE).exists()
 
 
+def has_ever_searched() -> bool:
+    seen = progress()
+    return seen.searched or has_search(seen.folded)
+
+
+def with_tail(read: Callable[[], Stored], tally_rows: Callable[[int, int], Tail]) -> tuple[Stored, Tail]:
+    """Read stored totals, again if a fold came in between, and tally the rows that they lack."""
+    folded = progress().folded
+    while True:
+        before, stored, folded = folded, read(), progress().folded
+        if folded == before:
+            return stored, tally_rows(folded, Attempt.objects.aggregate(last=Max("pk", default=0))["last"])
+
+
 def fold() -> bool:
     """Fold the next rows, up to the first that is still pending. Says whether more may be waiting."""
     seen = progress()
@@ -59,11 +79,13 @@ def fold() -> bool:
         )
         for cell, figures in cells.items()
     ]
+    pool_hours = pool_totals.tally(seen.folded, through)
     searched = seen.searched or has_search(seen.folded)
     with locked():
         if progress().folded != seen.folded:
             return False  # another worker was quicker
         sql.for_each(_STORE, rows)
+        pool_totals.add(pool_hours)
         Progress(pk=1, folded=through, searched=searched).save()
     return through - seen.folded >= BATCH
 

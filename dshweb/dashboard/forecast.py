@@ -1,21 +1,29 @@
-"""When a pool will run out. The rate comes from its gauge, so it includes what keys use outside dshweb."""
+"""When a pool will run out. The rate comes from its readings, so it includes what keys use outside dshweb."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from django.db.models import Max, Sum
+from django.db.models import Min
 from django.utils import timezone
 
-from dshweb.dashboard.models import Sample
+from dshweb.dashboard import folding, pool_totals
+from dshweb.dashboard.figures import start_of
+from dshweb.dashboard.models import Sample, Span
+from dshweb.dashboard.pool_totals import OwnCount, Since
 from dshweb.db.locks import locked
-from dshweb.pools import gauges
+from dshweb.pools import gauges, periods
 from dshweb.pools.gauges import PoolGauge
-from dshweb.pools.models import Pool
+from dshweb.pools.models import Key, Pool
 
-INTERVAL = timedelta(hours=1)
+DAY = timedelta(days=1)
 WINDOW = timedelta(days=7)  # a whole week, so that a weekend does not read as a recovery
+SHORTEST_WINDOW = timedelta(hours=3)
+SHORTEST_PERIOD = timedelta(days=3)  # whose average is worth taking
+LAG = timedelta(hours=1)  # by which a reading can show our calls late
 HORIZON = 365  # days; nothing is said of later
-DAY = 86_400
+BALANCE_DAYS = 7  # that a balance should last, having no reset to last until
 
 
 @dataclass(frozen=True)
@@ -23,24 +31,46 @@ class Outlook:
     pool: Pool
     gauge: PoolGauge
     now: datetime
-    seconds: float  # that the recent samples cover
-    spent: float  # in that time
-    spent_here: float
+    watched: timedelta  # how long the recent samples go back
+    spent: float  # in that time, by the readings
+    own_recently: OwnCount  # in that time
+    own_this_period: OwnCount
+    most_ours: float  # of the vendor's count
+
+    @property
+    def watched_since(self) -> datetime:
+        return self.now - self.watched
+
+    @property
+    def early(self) -> bool:
+        """Use rises and falls over a day, so a shorter look at it is only a first guess."""
+        return self.watched < DAY
 
     @property
     def per_day(self) -> float:
-        """Until there is a day of samples, the period's average stands in for them."""
-        sampled = self.spent * DAY / max(self.seconds, DAY)
-        if self.seconds >= DAY:
-            return sampled
-        elapsed = (self.now - datetime.combine(self.pool.period, time(), UTC)).total_seconds()
-        return max(sampled, self.gauge.used * DAY / max(elapsed, DAY))
+        """Our own count stands in where readings show less, as they do while they fail."""
+        spent = max(self.spent, self.own_recently.amount)
+        rate = spent / (self.watched / DAY) if self.watched >= SHORTEST_WINDOW else 0
+        if self.early and self.gauge.period and (elapsed := self.now - self.gauge.period.start) >= SHORTEST_PERIOD:
+            return max(rate, (self.gauge.used or 0) / (elapsed / DAY))
+        return rate
+
+    @property
+    def days_needed(self) -> float:
+        """How long the credit has to last."""
+        return (self.gauge.resets_at - self.now) / DAY if self.gauge.resets_at else BALANCE_DAYS
 
     @property
     def days_left(self) -> float | None:
-        if self.gauge.remaining is None or self.gauge.remaining >= self.per_day * HORIZON:
+        """None if no end is in sight. A first guess is good enough to warn, but not to reassure."""
+        in_sight = self.days_needed if self.early else HORIZON
+        if self.gauge.remaining is None or self.gauge.remaining >= self.per_day * in_sight:
             return None
         return self.gauge.remaining / self.per_day
+
+    @property
+    def too_early(self) -> bool:
+        return self.early and self.days_left is None
 
     @property
     def about_days_left(self) -> float | None:
@@ -49,61 +79,78 @@ class Outlook:
 
     @property
     def runs_out_at(self) -> datetime | None:
-        return None if self.days_left is None else self.now + timedelta(days=self.days_left)
-
-    @property
-    def days_to_reset(self) -> float | None:
-        return (self.gauge.resets_at - self.now).total_seconds() / DAY if self.gauge.resets_at else None
+        return None if self.days_left is None else self.now + self.days_left * DAY
 
     @property
     def lasts_until_reset(self) -> bool:
-        return self.days_to_reset is not None and (self.days_left is None or self.days_left >= self.days_to_reset)
+        return self.gauge.resets_at is not None and (self.days_left is None or self.days_left >= self.days_needed)
 
     @property
-    def counts(self) -> tuple[float, float | None]:
-        """Our count and the vendor's. A balance has no count, so there its recent fall is set against our estimate."""
+    def ours(self) -> OwnCount:
+        """Our count, for the same time as the vendor's."""
+        return self.own_recently if self.gauge.kind == "balance" and self.watched else self.own_this_period
+
+    @property
+    def theirs(self) -> float | None:
+        """The vendor's count. A balance has none, so there it is how far the balance fell recently."""
         if self.gauge.kind == "balance":
-            return (self.spent_here, self.spent) if self.seconds else (self.gauge.counted, None)
-        return self.gauge.counted, self.gauge.reported
+            return self.spent if self.watched else None
+        return self.gauge.reported
 
     @property
     def elsewhere(self) -> float:
-        """What the vendor counts and we do not, if it comes to a whole credit or cent."""
-        ours, theirs = self.counts
-        gap = round((theirs or 0) - ours, 6)
+        """What the vendor counts and cannot be ours, if it comes to a whole credit or cent."""
+        gap = round((self.theirs or 0) - self.most_ours, 6) if self.pool.vendor.meter.priced else 0
         return gap if gap >= (0.01 if self.gauge.kind == "balance" else 1) else 0
 
 
-def outlooks() -> list[Outlook]:
-    now = timezone.now()
-    recent = Sample.objects.filter(at__gt=now - WINDOW).values_list("pool")
-    sums = {row[0]: row[1:] for row in recent.annotate(Sum("seconds"), Sum("spent"), Sum("spent_here"))}
-    found = gauges.of_pools(Pool.objects.order_by("name"))
-    return [Outlook(pool, gauge, now, *sums.get(pool.pk, (0, 0, 0))) for pool, gauge in found.items()]
+def outlooks(pools: Iterable[Pool] | None = None) -> list[Outlook]:
+    """Of these pools, or of all."""
+    now, found = timezone.now(), gauges.of_pools(Pool.objects.order_by("name") if pools is None else pools)
+    first_recent = Sample.objects.filter(at__gt=now - WINDOW).values("pool").annotate(first=Min("pk")).values("first")
+    samples = {sample.pool_id: sample for sample in Sample.objects.filter(pk__in=first_recent)}
+    firsts = {pool: samples.get(pool.pk) or Sample(at=now, level=pool.spent) for pool in found}
+    spans = {pool: _spans(pool, gauge, firsts[pool].at, now) for pool, gauge in found.items()}
+    every_span = [span for of_pool in spans.values() for span in of_pool]
+    counts, unfolded = folding.with_tail(lambda: pool_totals.stored(every_span), pool_totals.tally)
+    pool_totals.add_unfolded(counts, unfolded)
+    return [
+        Outlook(
+            pool=pool,
+            gauge=gauge,
+            now=now,
+            watched=now - firsts[pool].at,
+            spent=pool.spent - firsts[pool].level,
+            own_recently=counts[spans[pool].recent],
+            own_this_period=counts[spans[pool].period],
+            most_ours=counts[spans[pool].widest].most,
+        )
+        for pool, gauge in found.items()
+    ]
+
+
+class _Spans(NamedTuple):
+    recent: Since
+    period: Since
+    widest: Since  # the longest time that the vendor's count can cover
+
+
+def _spans(pool: Pool, gauge: PoolGauge, first_sample: datetime, now: datetime) -> _Spans:
+    period = gauge.period or periods.current(pool.vendor.meter, now)
+    if gauge.kind == "balance":
+        widest = first_sample - LAG
+    elif gauge.kind == "calls":
+        widest = period.start
+    else:
+        widest = period.start - LAG if gauge.period_seen else now - periods.LONGEST_MONTH
+    return _Spans(Since(pool, first_sample), Since(pool, period.start), Since(pool, widest))
 
 
 def take_samples() -> None:
+    """Once in each hour, for each pool that has had a reading."""
     now = timezone.now()
-    fresh = Sample.objects.filter(at__gt=now - INTERVAL).values("pool")
-    due = gauges.of_pools(Pool.objects.exclude(pk__in=fresh))
-    due = {pool: gauge for pool, gauge in due.items() if gauge.remaining is not None}
-    if not due:
-        return
-    with locked():
-        newest = Sample.objects.values("pool").annotate(last=Max("pk")).values("last")
-        last = {sample.pool_id: sample for sample in Sample.objects.filter(pk__in=newest)}
-        still_due = Pool.objects.filter(pk__in=[pool.pk for pool in due]).exclude(pk__in=fresh)
-        Sample.objects.bulk_create(_sample(pool, due[pool], last.get(pool.pk), now) for pool in still_due)
-
-
-def _sample(pool: Pool, gauge: PoolGauge, last: Sample | None, now: datetime) -> Sample:
-    """A reset, a top-up or a change of keys moves the gauge too. Such an interval is left out."""
-    if gauge.kind == "balance":
-        level, shape = -(gauge.remaining or 0), f"{pool.period} {gauge.key_count} {gauge.serving}"
-    else:
-        level, shape = gauge.used, f"{pool.period} {gauge.key_count} {gauge.limit}"
-    sample = Sample(pool=pool, at=now, shape=shape, level=level, counted=gauge.counted)
-    if last and last.shape == shape and level >= last.level:
-        sample.seconds = (now - last.at).total_seconds()
-        sample.spent, sample.spent_here = level - last.level, gauge.counted - last.counted
-    return sample
+    fresh = Sample.objects.filter(at__gte=start_of(Span.HOUR, now)).values("pool")
+    due = Pool.objects.filter(pk__in=Key.objects.exclude(read_at=None).values("pool")).exclude(pk__in=fresh)
+    if due.exists():
+        with locked():
+            Sample.objects.bulk_create(Sample(pool=pool, at=now, level=pool.spent) for pool in due)

@@ -17,6 +17,7 @@ from providers.wire import Json, Reply, dig
 
 # Feishu reads <at> tags and [links](…) even in plain text, and neither it nor DingTalk has an escape for them.
 _LOOKALIKES = str.maketrans("<>@[]", "＜＞＠［］")
+_TOO_FAST = {130101, 410100, 11232}  # DingTalk's two codes for it, and Feishu's
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ def refusal(format: str, reply: Reply) -> str:
     }.get(format)
     if code:
         advice = _("Check the URL, the signing secret, this server's clock, and the bot's keywords and IP list.")
+        if code in _TOO_FAST:
+            advice = _("The bot has had too many messages. Check whether anything else sends to it.")
         return f"{_('The service refused the message with the code %(code)d.') % {'code': code}} {advice}"
     if not 200 <= reply.status < 300:
         word = re.fullmatch(rb"[a-z]+(_[a-z]+){1,5}", reply.body) if format == Format.SLACK else None

@@ -6,6 +6,7 @@ from django.utils import timezone
 from dshweb.dashboard import conditions
 from dshweb.dashboard.models import Delivery, Event, Incident, Kind, Webhook
 from dshweb.db.locks import locked
+from dshweb.entries.status import TeamStatus
 from dshweb.team.models import Member
 from dshweb.team.permissions import Permission, may
 
@@ -43,6 +44,18 @@ def open_for(viewer: Member) -> list[Incident]:
     found = sorted(_visible(viewer).filter(closed_at=None), key=lambda row: (Kind.values.index(row.kind), row.pk))
     empty = {row.subject for row in found if row.kind == Kind.POOL_EMPTY}
     return [row for row in found if not (row.kind == Kind.POOL_LOW and row.subject in empty)]
+
+
+def as_of_now(viewer: Member, status: TeamStatus) -> list[Incident]:
+    """`open_for`, except that whether calls are served is asked afresh, and does not wait for the next review."""
+    stored = open_for(viewer)
+    opened_at = {(row.kind, row.subject): row.opened_at for row in stored}
+    fresh = [
+        Incident(kind=kind, subject=subject, facts=facts, opened_at=opened_at.get((kind, subject), timezone.now()))
+        for kind, subject, facts, _member in conditions.not_serving(status, opened_at)
+        if facts
+    ]
+    return fresh + [row for row in stored if row.kind != Kind.NOT_SERVING]
 
 
 def closed_for(viewer: Member) -> QuerySet[Incident]:

@@ -43,22 +43,32 @@ class Total(models.Model):
         indexes = [models.Index(fields=["entry", "span", "start"], name="totals_by_entry")]
 
 
+class PoolTotal(models.Model):
+    """What one pool's keys were charged in one UTC hour, on the scale of its gauge."""
+
+    pool = models.BigIntegerField()
+    vendor = models.CharField(max_length=32)
+    start = models.DateTimeField()
+    calls = models.BigIntegerField()
+    amount = models.FloatField()
+    unconfirmed = models.FloatField()  # the most that calls without an answer can have cost besides
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["vendor", "start", "pool"], name="one_total_a_pool_and_hour")]
+
+
 class Sample(models.Model):
-    """A pool's gauge about once an hour, and how it moved since the sample before."""
+    """`Pool.spent`, once an hour."""
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="+")
     at = models.DateTimeField(db_index=True)
-    shape = models.CharField(max_length=100)  # levels can be compared only while this stays the same
     level = models.FloatField()
-    counted = models.FloatField()
-    seconds = models.FloatField(default=0)
-    spent = models.FloatField(default=0)
-    spent_here = models.FloatField(default=0)  # through dshweb
 
 
 class Kind(models.TextChoices):
     """Most urgent first."""
 
+    NOT_SERVING = "not_serving"
     POOL_EMPTY = "pool_empty"
     VENDOR_FAILING = "vendor_failing"
     KEY_INVALID = "key_invalid"

@@ -1,23 +1,19 @@
 """Calls, failures and latency: the stored totals plus the rows not yet folded, so exact and current."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from django.db.models import Max, QuerySet, Sum
+from django.db.models import QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from dshweb.dashboard import folding
-from dshweb.dashboard.figures import LENGTHS, SUMS, Cell, Figures, start_of, tally
+from dshweb.dashboard.figures import LENGTHS, SUMS, Figures, start_of, tally
 from dshweb.dashboard.filters import Filter
 from dshweb.dashboard.models import EVERY_ENTRY, EVERY_MEMBER, Span, Total
-from dshweb.ledger.models import Attempt
 from dshweb.team.models import Member
-
-T = TypeVar("T")
 
 
 class Range(NamedTuple):
@@ -52,13 +48,15 @@ def report(over: Range, wanted: Filter) -> Report:
     last = start_of(over.span, timezone.now())
     starts = [last - step * LENGTHS[over.span] for step in reversed(range(over.steps))]
     totals = Total.objects.filter(span=over.span, start__range=(starts[0], last))
-    (series, entries, members), tail = _with_tail(
+    stored, tail = folding.with_tail(
         lambda: (
             _by("start", totals.filter(member=member, entry=entry).values()),
             _by("entry", _summed(totals.filter(member=member), "entry")),
             _by("member", _summed(totals.filter(entry=entry, **({"member": member} if member else {})), "member")),
-        )
+        ),
+        tally,
     )
+    series, entries, members = stored
     for cell, figures in tail.items():
         if cell.span == over.span and starts[0] <= cell.start <= last:
             if cell.member == member:
@@ -83,8 +81,8 @@ def report(over: Range, wanted: Filter) -> Report:
 def days(wanted: Filter) -> list[tuple[datetime, Figures]]:
     """Each UTC day with a call in it that the filter's times touch, newest first."""
     member, entry = wanted.member.pk if wanted.member else EVERY_MEMBER, wanted.entry or EVERY_ENTRY
-    found, tail = _with_tail(
-        lambda: _by("start", Total.objects.filter(span=Span.DAY, member=member, entry=entry).values())
+    found, tail = folding.with_tail(
+        lambda: _by("start", Total.objects.filter(span=Span.DAY, member=member, entry=entry).values()), tally
     )
     for cell, figures in tail.items():
         if (cell.span, cell.member, cell.entry) == (Span.DAY, member, entry):
@@ -94,15 +92,6 @@ def days(wanted: Filter) -> list[tuple[datetime, Figures]]:
         for start in sorted(found, reverse=True)
         if (not wanted.since or start + LENGTHS[Span.DAY] > wanted.since) and (not wanted.until or start < wanted.until)
     ]
-
-
-def _with_tail(read: Callable[[], T]) -> tuple[T, dict[Cell, Figures]]:
-    """Read stored totals, again if a fold came in between, and tally the rows that they lack."""
-    folded = folding.progress().folded
-    while True:
-        before, stored, folded = folded, read(), folding.progress().folded
-        if folded == before:
-            return stored, tally(folded, Attempt.objects.aggregate(last=Max("pk", default=0))["last"])
 
 
 def _summed(totals: QuerySet[Total], column: str) -> list[dict[str, Any]]:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.utils import formats, timezone
+from django.conf import settings
+from django.utils import formats, timezone, translation
 from django.utils.translation import gettext as _
 
 from dshweb.causes import ADVICE, Cause
@@ -37,6 +38,21 @@ def describe(incident: Incident) -> Notice:
     return _WRITERS[incident.kind](incident.facts)
 
 
+def _not_serving(facts: Json) -> Notice:
+    titles = {
+        ("search",): _("Searches fail"),
+        ("fetch",): _("Fetches fail"),
+        ("search", "fetch"): _("Searches and fetches fail"),
+    }
+    return Notice(
+        True,
+        titles[tuple(facts["operations"])],
+        _in_this_language(facts["reason"]),
+        _in_this_language(facts["remedy"]),
+        Action(_("See the entries"), Permission.EDIT_CONFIG, "entries"),
+    )
+
+
 def _pool_empty(facts: Json) -> Notice:
     states = ", ".join(f"{number} {State(state).label.lower()}" for state, number in facts["states"].items())
     detail = _("No key has credit that can be used (%(states)s).") % {"states": states}
@@ -55,10 +71,13 @@ def _pool_low(facts: Json) -> Notice:
     if facts["daysLeft"] is not None:
         about = _("About %(days)s days to go at the recent rate.") % {"days": f"{facts['daysLeft']:g}"}
         detail.append(about if facts["daysLeft"] > 1 else _("A day or less to go at the recent rate."))
-    early = facts["daysLeft"] is not None and facts["resetsAt"]
+        if facts.get("early"):
+            detail.append(_("That is a first guess, from less than a day of readings."))
+    before_reset = facts["daysLeft"] is not None and facts["resetsAt"]
     return Notice(
         False,
-        (_("The pool %(pool)s will run out before its reset") if early else _("The pool %(pool)s is low")) % facts,
+        (_("The pool %(pool)s will run out before its reset") if before_reset else _("The pool %(pool)s is low"))
+        % facts,
         " ".join([*detail, *_reset(facts)]),
         _("Add a key, top up an account, or lower members' budgets."),
         Action(_("Add keys"), Permission.MANAGE_KEYS, "pool", (facts["pool"],), "#paste"),
@@ -72,7 +91,7 @@ def _key_invalid(facts: Json) -> Notice:
         True,
         _("The key %(key)s in %(pool)s is invalid") % names,
         reason,
-        _("Searches skip it until it is replaced or passes an hourly check."),
+        _("Searches skip it until it is replaced, or the vendor accepts it again."),
         Action(_("Replace the key"), Permission.MANAGE_KEYS, "key", (facts["pool"], facts["keyId"])),
     )
 
@@ -84,7 +103,7 @@ def _vendor_failing(facts: Json) -> Notice:
         _("%(vendor)s is failing through %(entry)s") % facts,
         _("%(failures)d of its last %(calls)d calls failed. The latest cause: %(cause)s.")
         % (facts | {"cause": cause.label}),
-        str(ADVICE[cause].remedy),
+        _in_this_language(facts["remedy"]) if "remedy" in facts else str(ADVICE[cause].remedy),
         Action(_("Test the entry"), Permission.EDIT_CONFIG, "entry", (facts["entry"],)),
     )
 
@@ -97,24 +116,39 @@ def _budget(facts: Json) -> Notice:
         ("month", True): _("%(member)s has used the monthly budget"),
     }
     spent = _("%(used)s of %(limit)s credits used.") % {"used": f"{facts['used']:,}", "limit": f"{facts['limit']:,}"}
+    used_up = facts["used"] >= facts["limit"]
+    resets = _("It resets at %(time)s.") % {"time": _time(facts["resetsAt"])}
+    if not facts["limit"]:
+        title, detail = _("%(member)s has a budget of 0"), [_("Their searches are refused until it is raised.")]
+    else:
+        title = titles[facts["period"], used_up]
+        detail = [spent, _("Their searches are refused."), resets] if used_up else [spent, resets]
     return Notice(
         False,
-        titles[facts["period"], facts["used"] >= facts["limit"]] % facts,
-        " ".join([spent, *_reset(facts)]),
-        _("Past the budget, searches are refused. An admin can raise it."),
+        title % facts,
+        " ".join(detail),
+        _("An admin can raise it.") if used_up else _("Past the budget, searches are refused. An admin can raise it."),
         Action(_("Change the budget"), Permission.MANAGE_TEAM, "member", (facts["member"],)),
     )
 
 
 def _reset(facts: Json) -> list[str]:
-    if not facts["resetsAt"]:
-        return []
-    moment = timezone.localtime(datetime.fromisoformat(facts["resetsAt"]))
+    """A vendor never says when its count starts again."""
+    return [_("It should reset at %(time)s.") % {"time": _time(facts["resetsAt"])}] if facts["resetsAt"] else []
+
+
+def _time(iso: str) -> str:
+    moment = timezone.localtime(datetime.fromisoformat(iso))
     zone = "UTC" + formats.date_format(moment, "O").removesuffix("+0000")  # an abbreviation such as CST is ambiguous
-    return [_("It resets at %(time)s.") % {"time": f"{formats.date_format(moment, 'Y-m-d H:i')} {zone}"}]
+    return f"{formats.date_format(moment, 'Y-m-d H:i')} {zone}"
+
+
+def _in_this_language(said: dict[str, str]) -> str:
+    return said.get(translation.get_language() or "") or said[settings.LANGUAGE_CODE]
 
 
 _WRITERS: dict[str, Callable[[Json], Notice]] = {
+    Kind.NOT_SERVING: _not_serving,
     Kind.POOL_EMPTY: _pool_empty,
     Kind.POOL_LOW: _pool_low,
     Kind.KEY_INVALID: _key_invalid,

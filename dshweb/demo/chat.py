@@ -19,6 +19,7 @@ class Chat(Simulator):
         self.token = secrets.token_hex(16)
         self.secret = ""
         self.messages: list[str] = []
+        self._dingtalk_times: list[float] = []
 
     def address(self, format: str) -> str:
         return self.url + (
@@ -63,6 +64,9 @@ class Chat(Simulator):
             return Response(200, {"errcode": 310000, "errmsg": "sign not match"})
         if request.body.get("msgtype") != "text" or not (text := dig(request.body, "text", "content")):
             return Response(200, {"errcode": 40035, "errmsg": "missing parameter"})
+        self._dingtalk_times.append(time.time())
+        if sum(moment > time.time() - 60 for moment in self._dingtalk_times) > 20:
+            return Response(200, {"errcode": 130101, "errmsg": "send too fast, exceed 20 times per minute"})
         return self._accept(text, Response(200, {"errcode": 0, "errmsg": "ok"}))
 
     def _accept(self, text: str, response: Response) -> Response:

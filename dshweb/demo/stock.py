@@ -9,7 +9,7 @@ from django.utils import timezone
 from dshweb.dashboard import forecast
 from dshweb.dashboard.models import Sample
 from dshweb.demo.history import REVOKED_KEY, SPENT_KEY, Try
-from dshweb.pools import keys, pools, rotation
+from dshweb.pools import keys, periods, pools, rotation
 from dshweb.pools.models import Key
 from dshweb.team import budgets, members
 from dshweb.team.models import Member
@@ -39,16 +39,15 @@ def bring_up_to_date(simulators: Mapping[str, Simulator], stocked: Mapping[str, 
     shared = theirs["Production"].account = theirs["Staging"].account = Account(limit=0)
     weekly = dict.fromkeys(LABELS, 0.0)
     for label, key in stocked.items():
-        price = key.pool.vendor.meter.price(Operation.SEARCH)
+        meter = key.pool.vendor.meter
+        price, since = meter.amount(Operation.SEARCH, 1), periods.current(meter, now).start
         own = [each for each in past if each.key == label]
-        credits = sum(each.credits for each in own if each.at.date() >= key.pool.period)
-        theirs[label].pay(credits * (price * 100 if key.pool.vendor.meter.kind == "balance" else 1))  # in cents
-        Key.objects.filter(pk=key.pk).update(counted=credits * price)  # the first reading brings the rest
+        credits = sum(each.credits for each in own if each.at >= since)
+        theirs[label].pay(credits * (price * 100 if meter.kind == "balance" else 1))  # in cents
         weekly[key.pool.name] += price * sum(each.credits for each in own if each.at > now - forecast.WINDOW)
-    week = forecast.WINDOW.total_seconds()
+    week_ago = now - forecast.WINDOW + timedelta(hours=1)
     Sample.objects.bulk_create(
-        Sample(pool=pools.get(name), at=now, level=0, counted=0, seconds=week, spent=spent, spent_here=spent)
-        for name, spent in weekly.items()
+        Sample(pool=pools.get(name), at=week_ago, level=-spent) for name, spent in weekly.items()
     )
 
     # On any day of the month, the shared account has too little to last until the reset.
@@ -62,7 +61,7 @@ def bring_up_to_date(simulators: Mapping[str, Simulator], stocked: Mapping[str, 
         (REVOKED_KEY, Failure(Verdict.WRONG_KEY, "Unauthorized: missing or invalid API key.")),
     ]:
         key = stocked[label]
-        rotation.bench(key.pool, rotation.Credential(None, key.pk, key.sealed), failure, now)
+        rotation.bench(rotation.Credential(None, key.pk, key.sealed), failure, now)
 
 
 def set_budgets(admin: Member) -> None:

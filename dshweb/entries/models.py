@@ -36,6 +36,13 @@ class Entry(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
 
+class StandIn(models.Model):
+    """The entry that took over when the pinned one went off. It goes on serving however many others come on."""
+
+    operation = models.CharField(max_length=16, primary_key=True)
+    row_id = models.CharField(max_length=128)
+
+
 class Action(models.TextChoices):
     CREATE = "create", _("created it")
     EDIT = "edit", _("edited it")

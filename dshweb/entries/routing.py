@@ -1,57 +1,92 @@
-"""Which entry serves. Pure functions over the entries, oldest first."""
+"""Which entries a call goes to. Pure functions over the entries, oldest first."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
 from dshweb.causes import Cause, Failed
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
-from providers.contract import Operation, Vendor
+from providers.contract import Operation, Tool, Vendor
 
 Entries = Mapping[str, Snapshot]
 
 PINS = {Operation.SEARCH: "searchProvider", Operation.FETCH: "fetchProvider"}
 
 
+class Route(NamedTuple):
+    """The entries that a call tries in turn."""
+
+    entries: list[Snapshot]
+    starts_with_fallback: bool = False
+
+
 def candidates(entries: Entries, operation: Operation) -> dict[str, Snapshot]:
     return {entry.id: entry for entry in entries.values() if entry.plugin.offers(operation)}
 
 
-def serving(entries: Entries, operation: Operation) -> Snapshot:
-    """The pinned entry if it is on, however it fares; otherwise the only one available."""
-    offered = candidates(entries, operation)
-    pin = entries[WEB].value.get(PINS[operation])
-    if pin in offered and offered[pin].enabled:
-        return offered[pin]
-    available = [entry for entry in offered.values() if entry.available]
+def pin(entries: Entries, operation: Operation) -> str:
+    return str(entries[WEB].value.get(PINS[operation]) or "")
+
+
+def first_choice(entries: Entries, operation: Operation) -> Snapshot | None:
+    """The pinned entry if it is on, however it fares. Otherwise the only one available, or the pin's stand-in."""
+    offered, pinned = candidates(entries, operation), pin(entries, operation)
+    if pinned in offered and offered[pinned].enabled:
+        return offered[pinned]
+    available = {entry.id: entry for entry in offered.values() if entry.available}
     if len(available) == 1:
-        return available[0]
-    names = {"pin": pin, "setting": f"web.{PINS[operation]}", "ids": ", ".join(entry.id for entry in available)}
-    if pin:
-        off = pin in offered
-        message = _("%(setting)s is %(pin)s, which is off.") if off else _("%(setting)s is %(pin)s, which is gone.")
-        others = _("These are available: %(ids)s.") if available else _("No other entry is available.")
-        raise Failed(Cause.PROVIDER_OFF if off else Cause.PROVIDER_MISSING, f"{message} {others}" % names)
-    if available:
-        raise Failed(Cause.AMBIGUOUS, _("Several entries are available (%(ids)s) and %(setting)s is not set.") % names)
-    obstacles = [f"{entry.id}: {entry.obstacle}" for entry in offered.values() if entry.enabled]
-    raise Failed(Cause.NO_PROVIDER, " ".join([_("No entry is available."), *obstacles]))
+        return next(iter(available.values()))
+    return available.get(entries[WEB].surroundings.stand_ins.get(operation, "")) if pinned else None
 
 
-def serving_or_none(entries: Entries, operation: Operation) -> Snapshot | None:
-    try:
-        return serving(entries, operation)
-    except Failed:
-        return None
-
-
-def route(entries: Entries, operation: Operation) -> list[Snapshot]:
-    """The entries to try in turn: the one that serves, then the fallbacks that `web` lists."""
-    offered = candidates(entries, operation)
+def route(entries: Entries, operation: Operation) -> Route:
+    """The first choice, then the fallbacks that `web` lists. Raises `Failed` if there is nothing to try."""
+    offered, first = candidates(entries, operation), first_choice(entries, operation)
     fallbacks = [offered[name] for name in entries[WEB].value["fallbacks"] if name in offered and offered[name].ready]
-    first = serving_or_none(entries, operation) if fallbacks else serving(entries, operation)
-    return list(dict.fromkeys([first, *fallbacks])) if first else fallbacks
+    if first:
+        return Route(list(dict.fromkeys([first, *fallbacks])))
+    if fallbacks:
+        return Route(fallbacks, starts_with_fallback=True)
+    raise _no_route(offered, pin(entries, operation), f"{WEB}.{PINS[operation]}")
+
+
+def _no_route(offered: Entries, pinned: str, setting: str) -> Failed:
+    available = ", ".join(entry.id for entry in offered.values() if entry.available)
+    names = {"pin": pinned, "setting": setting, "ids": available}
+    others = (_("These are available: %(ids)s.") if available else _("No other entry is available.")) % names
+    if pinned in offered:
+        message = _("%(setting)s is %(pin)s, which is off.") % names
+        remedy = _("Switch it on, or choose another in Routing.") if available else _("Switch it on.")
+        return Failed(Cause.PROVIDER_OFF, f"{message} {others}", remedy=remedy, entry_id=pinned)
+    if pinned:
+        message = _("%(setting)s is %(pin)s, which is gone.") % names
+        remedy = _("Choose another in Routing.") if available else _way_to_an_entry(offered)
+        return Failed(Cause.PROVIDER_MISSING, f"{message} {others}", remedy=remedy, entry_id=pinned)
+    if available:
+        return Failed(Cause.AMBIGUOUS, _("Several entries are available (%(ids)s) and %(setting)s is not set.") % names)
+    obstacles = [f"{entry.id}: {entry.obstacle}" for entry in offered.values() if entry.enabled]
+    message = " ".join([_("No entry is available."), *obstacles])
+    return Failed(Cause.NO_PROVIDER, message, remedy=_way_to_an_entry(offered))
+
+
+def _way_to_an_entry(offered: Entries) -> str:
+    """What to do when none of these is available."""
+    for entry in offered.values():
+        if entry.enabled and (refusal := entry.refusal(Operation.SEARCH)):
+            return refusal.remedy
+    if offered:
+        return _("Switch on one of these: %(ids)s.") % {"ids": ", ".join(offered)}
+    return _("Add an entry that can do this, and switch it on.")
+
+
+def is_set_up(entries: Entries, operation: Operation) -> bool:
+    """Whether the settings let some entry take such a call, whatever state its keys are in just now."""
+    try:
+        return any(entry.refusal(operation) is None for entry in route(entries, operation).entries)
+    except Failed:
+        return False
 
 
 def named(entries: Entries, operation: Operation, row_id: str) -> Snapshot:
@@ -59,23 +94,31 @@ def named(entries: Entries, operation: Operation, row_id: str) -> Snapshot:
     if entry is None:
         raise Failed(Cause.PROVIDER_MISSING, _("No entry with that id can do this."))
     if not entry.enabled:
-        raise Failed(Cause.PROVIDER_OFF, _("The entry %(id)s is off.") % {"id": row_id})
+        raise Failed(Cause.PROVIDER_OFF, _("The entry %(id)s is off.") % {"id": row_id}, entry_id=row_id)
     return entry
 
 
 def for_vendor(entries: Entries, vendor: Vendor, operation: Operation) -> Snapshot:
     """Who serves a call in a vendor's own format: the pinned entry if it is that vendor's, else the oldest ready."""
-    own = {e.id: e for e in candidates(entries, Operation.SEARCH).values() if e.plugin.vendor is vendor and e.enabled}
-    for pin in PINS.get(operation), PINS[Operation.SEARCH]:
-        if pin and (pinned := own.get(entries[WEB].value.get(pin, ""))):
+    own = {e.id: e for e in candidates(entries, Operation.SEARCH).values() if e.plugin.vendor is vendor}
+    enabled = {entry.id: entry for entry in own.values() if entry.enabled}
+    for pinned_for in operation, Operation.SEARCH:
+        if pinned_for in PINS and (pinned := enabled.get(pin(entries, pinned_for))):
             return pinned
-    if not own:
-        raise Failed(Cause.NO_PROVIDER, _("No %(vendor)s entry is on.") % {"vendor": vendor.name})
-    return min(own.values(), key=lambda entry: not entry.ready)
+    if not enabled:
+        message = _("No %(vendor)s entry is on.") % {"vendor": vendor.name}
+        raise Failed(Cause.NO_PROVIDER, message, remedy=_way_to_an_entry(own))
+    return min(enabled.values(), key=lambda entry: not entry.ready)
 
 
 def for_tools(entries: Entries) -> Snapshot | None:
-    return next((entry for entry in entries.values() if entry.plugin.tools_only and entry.enabled), None)
+    """The oldest tools entry that is ready, or else the oldest that is on."""
+    enabled = [entry for entry in entries.values() if entry.plugin.tools_only and entry.enabled]
+    return min(enabled, key=lambda entry: not entry.ready, default=None)
+
+
+def working_tools(entry: Snapshot) -> dict[str, Tool]:
+    return {name: tool for name, tool in entry.vendor.tools().items() if not entry.refusal(tool.relay.operation)}
 
 
 def for_readings(entries: Entries, pool_name: str) -> Snapshot | None:

@@ -10,9 +10,11 @@ from django.db.models import Exists, F, OuterRef, QuerySet, TextChoices
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from dshweb.causes import Cause, Failed
 from dshweb.entries import plugins
-from dshweb.entries.models import Action, Revision
+from dshweb.entries.models import Action, Revision, StandIn
 from dshweb.entries.plugins import Plugin
+from dshweb.environment import origin_of
 from dshweb.errors import NotFound
 from dshweb.outbound import guard, origins
 from dshweb.pools import paste, pools
@@ -41,11 +43,17 @@ class Surroundings:
     pools: Mapping[str, Pool]
     stocked: Collection[str]  # the pools that hold a key, in whatever state
     approved: Collection[tuple[str, str]]
+    stand_ins: Mapping[str, str]  # by operation
 
     @classmethod
     def load(cls) -> "Surroundings":
         found = Pool.objects.annotate(stocked=Exists(Key.objects.filter(pool=OuterRef("pk"))))
-        return cls({pool.name: pool for pool in found}, {p.name for p in found if p.stocked}, origins.approved())
+        return cls(
+            pools={pool.name: pool for pool in found},
+            stocked={pool.name for pool in found if pool.stocked},
+            approved=origins.approved(),
+            stand_ins=dict(StandIn.objects.values_list("operation", "row_id")),
+        )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,10 +105,35 @@ class Snapshot:
         """Why its base URL cannot be used, or ""."""
         if self.plugin.vendor is None:
             return ""
-        base = self.vendor.base(self.value)
-        if self.value.get("allowCustomBaseURL") is False and base != self.vendor.default_base:
+        if self._lacks_opt_in:
             return _("The base URL is not the vendor's own, and allowCustomBaseURL is off.")
-        return guard.obstacle(base, self.vendor, self.surroundings.approved)
+        return guard.obstacle(self.vendor.base(self.value), self.vendor, self.surroundings.approved)
+
+    @property
+    def _lacks_opt_in(self) -> bool:
+        return (
+            self.value.get("allowCustomBaseURL") is False and self.vendor.base(self.value) != self.vendor.default_base
+        )
+
+    def refusal(self, operation: Operation) -> Failed | None:
+        """Why its settings keep it from making such a call. Its pool's keys are judged by `pools.states`."""
+        if self.obstacle:
+            return Failed(Cause.BLOCKED_ADDRESS, self.obstacle, remedy=self._way_past_obstacle(), entry_id=self.id)
+        if self.source in (Source.NONE, Source.KEYLESS) and operation not in self.vendor.keyless:
+            message = _("%(id)s has no key: the pool %(pool)s is empty, and the server has no %(variable)s.")
+            names = {"id": self.id, "pool": self.pool_name, "variable": self.vendor.key_variables[0]}
+            return Failed(Cause.NO_KEY, message % names, entry_id=self.id)
+        return None
+
+    def _way_past_obstacle(self) -> str:
+        if self._lacks_opt_in:
+            return _("Reset the base URL, or tick “Allow a custom base URL”.")
+        origin = origin_of(self.vendor.base(self.value))
+        if origin is None:
+            return _("Correct the base URL, or reset it.")
+        if guard.is_public_https(origin):
+            return _("Reset the base URL, or have an admin approve it under Origins.")
+        return _("Reset the base URL, or list its origin in DSHWEB_TRUSTED_UPSTREAMS and restart.")
 
     @cached_property
     def credentials(self) -> tuple[Source, tuple[Secret, ...]]:
@@ -123,7 +156,7 @@ class Snapshot:
 
     @property
     def ready(self) -> bool:
-        return self.available and (self.plugin.vendor is None or self.source is not Source.NONE)
+        return self.enabled and not (self.refusal(Operation.SEARCH) if self.plugin.vendor else self.problems)
 
     def public(self, *, writable: bool) -> dict[str, Any]:
         marks = self.plugin.marks

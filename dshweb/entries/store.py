@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from dshweb.db.locks import changing
 from dshweb.entries import drafts, history, plugins, routing, snapshots
-from dshweb.entries.models import Action, Entry, Revision
+from dshweb.entries.models import Action, Entry, Revision, StandIn
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot, Surroundings, get_snapshot
 from dshweb.errors import Conflict, Forbidden, Invalid
@@ -115,19 +115,28 @@ def may_write(member: Member, entry: Snapshot) -> bool:
 
 
 @contextmanager
-def keeping_service(by: Member | None) -> Iterator[None]:
-    """If the change inside makes a second entry available, pin the one that was serving, so that search goes on."""
+def keeping_service() -> Iterator[None]:
+    """If the change inside makes a second entry available, the one that was serving goes on doing so.
+
+    Where nothing is pinned, dshweb pins it. Where the pinned entry is off, the pin stays and it becomes the stand-in.
+    """
     with changing():
         before = snapshots.every(built_in_only=True)
         yield
         after = snapshots.every(built_in_only=True)
         pins = []
         for operation, field in routing.PINS.items():
-            was = routing.serving_or_none(before, operation)
-            if was and was.id in after and after[was.id].available and not routing.serving_or_none(after, operation):
-                pins.append(Op("set", (field,), was.id))
+            was, now = (routing.first_choice(entries, operation) for entries in (before, after))
+            pinned = routing.pin(after, operation)
+            if now and now.id == pinned:
+                StandIn.objects.filter(operation=operation).delete()
+            elif was and not now and was.id in after and after[was.id].available:
+                if pinned:
+                    StandIn(operation, was.id).save()
+                else:
+                    pins.append(Op("set", (field,), was.id))
         if pins:
-            mutate(WEB, pins, seen=after[WEB].revision, by=by)
+            mutate(WEB, pins, seen=after[WEB].revision, by=None)
 
 
 def _as_seen(row_id: str, seen: int, by: Member | None) -> Snapshot:
@@ -154,7 +163,7 @@ def _save(entry: Snapshot, saved: Snapshot, action: Action, by: Member | None) -
 
 def _commit(entry: Snapshot, saved: Snapshot | None, action: Action, by: Member | None) -> None:
     if entry.plugin.vendor:
-        with keeping_service(by):
+        with keeping_service():
             _write(entry, saved, action, by)
             if action is not Action.DELETE:
                 drafts.refuse(drafts.reference_problems(entry, saved))  # again, now that no pool can appear meanwhile

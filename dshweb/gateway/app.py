@@ -1,6 +1,7 @@
 """The gateway as an ASGI app. It stands beside Django, whose middleware would cost more than a whole call."""
 
 import logging
+from contextlib import nullcontext
 from math import ceil
 from typing import Any
 
@@ -12,7 +13,7 @@ from dshweb.causes import Cause, Failed
 from dshweb.errors import NotFound, Refused
 from dshweb.gateway import credentials, dsh, harness, plain, relay
 from dshweb.gateway.mcp import Mcp
-from dshweb.gateway.routes import Format, Handler, Request
+from dshweb.gateway.routes import Endpoint, Format, Request
 from dshweb.search.engine import Engine
 from providers.wire import Json
 
@@ -28,24 +29,24 @@ class Gateway:
         self.mcp = Mcp(engine)
         self._formats = [plain.FORMAT, dsh.FORMAT, harness.FORMAT, *relay.formats()]
         self.routes = {
-            (method, form.base + path): (form, handler)
+            (method, form.base + path): (form, endpoint)
             for form in self._formats
-            for (method, path), handler in form.routes.items()
+            for (method, path), endpoint in form.routes.items()
         }
 
     async def __call__(self, path: str, scope: wire.Scope, receive: wire.Receive, send: wire.Send) -> None:
         """`path` follows /gateway. Stray slashes are forgiven, since these clients follow no redirect."""
         path = path.replace("//", "/").rstrip("/")
-        form, handler = self.routes.get((scope["method"], path)) or (self._format_of(path), None)
+        form, endpoint = self.routes.get((scope["method"], path)) or (self._format_of(path), None)
         try:
-            if handler is None and path != "/mcp":
+            if endpoint is None and path != "/mcp":
                 raise NotFound("The gateway has no such route. dshweb's Connect page lists its addresses.")
             body = await wire.read_body(receive, MAX_BODY_BYTES, BODY_SECONDS)
-            if handler is None:
+            if endpoint is None:
                 errand = await self._engine.admit(credentials.split(scope, {})[0], "mcp")
                 await self.mcp.serve(errand, scope, wire.replaying(body, receive), send)
                 return
-            answer = await wire.unless_hung_up(receive, self._serve(form, handler, scope, body))
+            answer = await wire.unless_hung_up(receive, self._serve(form, endpoint, scope, body))
             await wire.answer(send, 200, answer if isinstance(answer, bytes) else orjson.dumps(answer))
         except wire.HungUp:
             pass
@@ -58,13 +59,14 @@ class Gateway:
             log.error("The database is unavailable", exc_info=error)
             await refuse(send, form, Failed(Cause.DATABASE, "dshweb cannot reach its database.", retry_after=2))
 
-    async def _serve(self, form: Format, handler: Handler, scope: wire.Scope, raw: bytes) -> Any:
+    async def _serve(self, form: Format, endpoint: Endpoint, scope: wire.Scope, raw: bytes) -> Any:
         body = _object_in(raw)
         token, query = credentials.split(scope, body or {})
         errand = await self._engine.admit(token, form.via)
-        if body is None:
-            raise Failed(Cause.BAD_REQUEST, "The body must be a JSON object.")
-        return await handler(Request(self._engine, errand, query, body))
+        async with self._engine.counting(errand, endpoint.operation) if endpoint.operation else nullcontext():
+            if body is None:
+                raise Failed(Cause.BAD_REQUEST, "The body must be a JSON object.")
+            return await endpoint.handler(Request(self._engine, errand, query, body))
 
     def _format_of(self, path: str) -> Format:
         return next((form for form in self._formats if f"{path}/".startswith(f"{form.base}/")), plain.FORMAT)

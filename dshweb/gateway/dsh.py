@@ -1,7 +1,8 @@
 """/gateway/dsh/v1: the two formats of a stock DSH. Its Messages call needs no model here, only a search."""
 
 from dshweb.causes import Cause, Failed
-from dshweb.gateway.routes import Format, Request
+from dshweb.gateway.routes import Endpoint, Format, Request
+from providers.contract import Operation
 from providers.wire import Json, dig
 
 _PROMPT = "Perform a web search for the query: "
@@ -57,6 +58,9 @@ def refusal(status: int, code: str, message: str) -> tuple[int, Json]:
     return status, {"type": "error", "error": {"type": code, "code": code, "message": message}}
 
 
-FORMAT = Format(
-    "/dsh/v1", "dsh", {("POST", "/messages"): messages, ("POST", "/search"): search, ("POST", "/fetch"): fetch}, refusal
-)
+_ROUTES = {
+    ("POST", "/messages"): Endpoint(messages, Operation.SEARCH),
+    ("POST", "/search"): Endpoint(search, Operation.SEARCH),
+    ("POST", "/fetch"): Endpoint(fetch, Operation.FETCH),
+}
+FORMAT = Format("/dsh/v1", "dsh", _ROUTES, refusal)

@@ -8,7 +8,7 @@ from dshweb.db.threads import in_thread
 from dshweb.entries import routing, snapshots
 from dshweb.errors import Invalid
 from dshweb.gateway.plain import refusal
-from dshweb.gateway.routes import Format, Request
+from dshweb.gateway.routes import Endpoint, Format, Request
 from dshweb.machines import roster, sharing
 from providers.wire import Json
 
@@ -63,6 +63,5 @@ def _read(shape: type[Body], request: Request) -> Body:
         raise Invalid(f"These fields are missing or malformed: {fields}.") from None
 
 
-FORMAT = Format(
-    "/harness", "harness", {("GET", "/team"): team, ("POST", "/report"): report, ("POST", "/leave"): leave}, refusal
-)
+_ROUTES = {("GET", "/team"): Endpoint(team), ("POST", "/report"): Endpoint(report), ("POST", "/leave"): Endpoint(leave)}
+FORMAT = Format("/harness", "harness", _ROUTES, refusal)

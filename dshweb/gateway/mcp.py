@@ -17,6 +17,8 @@ from dshweb.entries import routing
 from dshweb.gateway import credentials
 from dshweb.search.attempts import Errand
 from dshweb.search.engine import MAX_RESULTS, Engine
+from providers import vendors
+from providers.contract import Operation
 from providers.wire import Json
 
 Context = ServerRequestContext[Any, Any]
@@ -29,18 +31,22 @@ def _tool(name: str, description: str, arguments: Json) -> types.Tool:
 
 
 _QUERY = {"query": {"type": "string"}, "maxResults": {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS}}
-_ALWAYS = [
-    _tool(
+_ROUTED = {
+    Operation.SEARCH: _tool(
         "web_search",
         "Search the web. Gives each source's address, title and an excerpt.",
         {"type": "object", "properties": _QUERY, "required": ["query"]},
     ),
-    _tool(
+    Operation.FETCH: _tool(
         "web_fetch",
         "Read the content of one HTTP(S) page.",
         {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]},
     ),
-]
+}
+# What the ledger counts each tool as. It counts a call to a tool that does not exist as a search.
+_OPERATIONS = {tool.name: operation for operation, tool in _ROUTED.items()} | {
+    name: tool.relay.operation for vendor in vendors().values() for name, tool in vendor.tools().items()
+}
 
 
 class Mcp:
@@ -66,9 +72,13 @@ class Mcp:
         await self._manager.handle_request({**scope, "errand": errand, "hung_up": receive}, receive, send)
 
     async def _list(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        entry = routing.for_tools(_scope(context)["errand"].catalog.entries)
-        extra = entry.vendor.tools() if entry else {}
-        return types.ListToolsResult(tools=_ALWAYS + [_tool(name, *tool[:2]) for name, tool in extra.items()])
+        entries = _scope(context)["errand"].catalog.entries
+        tools = [tool for operation, tool in _ROUTED.items() if routing.is_set_up(entries, operation)]
+        if entry := routing.for_tools(entries):
+            tools += [
+                _tool(name, tool.description, tool.arguments) for name, tool in routing.working_tools(entry).items()
+            ]
+        return types.ListToolsResult(tools=tools)
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         scope = _scope(context)
@@ -82,6 +92,10 @@ class Mcp:
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     async def _run(self, errand: Errand, name: str, arguments: Json) -> bytes:
+        async with self._engine.counting(errand, _OPERATIONS.get(name, Operation.SEARCH)):
+            return await self._use_tool(errand, name, arguments)
+
+    async def _use_tool(self, errand: Errand, name: str, arguments: Json) -> bytes:
         if name == "web_search":
             results = await self._engine.search(errand, arguments.get("query"), arguments.get("maxResults"))
             return orjson.dumps(results.as_json())

@@ -1,6 +1,6 @@
 """/gateway/v1: dshweb's own format, the same whichever vendor serves."""
 
-from dshweb.gateway.routes import Format, Request
+from dshweb.gateway.routes import Endpoint, Format, Request
 from providers.contract import Operation
 from providers.wire import Json
 
@@ -20,4 +20,8 @@ def refusal(status: int, code: str, message: str) -> tuple[int, Json]:
     return status, {"error": {"code": code, "message": message}}
 
 
-FORMAT = Format("/v1", "v1", {("POST", "/search"): search, ("POST", "/fetch"): fetch}, refusal)
+_ROUTES = {
+    ("POST", "/search"): Endpoint(search, Operation.SEARCH),
+    ("POST", "/fetch"): Endpoint(fetch, Operation.FETCH),
+}
+FORMAT = Format("/v1", "v1", _ROUTES, refusal)

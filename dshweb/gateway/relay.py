@@ -3,7 +3,7 @@
 from functools import partial
 
 from dshweb.entries import routing
-from dshweb.gateway.routes import Format, Request
+from dshweb.gateway.routes import Endpoint, Format, Request
 from providers import vendors
 from providers.contract import Relay, Vendor
 
@@ -20,7 +20,10 @@ def formats() -> list[Format]:
         Format(
             f"/{vendor.id}",
             vendor.id,
-            {route: partial(_relay, vendor, relay) for route, relay in vendor.relays().items()},
+            {
+                route: Endpoint(partial(_relay, vendor, relay), relay.operation)
+                for route, relay in vendor.relays().items()
+            },
             vendor.refusal,
             native=True,
         )

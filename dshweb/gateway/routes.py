@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from dshweb.entries import routing
 from dshweb.entries.snapshots import Snapshot
@@ -27,10 +27,15 @@ class Request:
 Handler = Callable[[Request], Awaitable[Any]]  # gives JSON, as bytes or as data
 
 
+class Endpoint(NamedTuple):
+    handler: Handler
+    operation: Operation | None = None  # what the ledger counts it as; None if it is no call to a vendor
+
+
 @dataclass(frozen=True)
 class Format:
     base: str
     via: str  # its name in the ledger
-    routes: dict[tuple[str, str], Handler]  # an allow-list, by method and path
+    routes: dict[tuple[str, str], Endpoint]  # an allow-list, by method and path
     refusal: Callable[[int, str, str], tuple[int, Json]]
     native: bool = False  # the client speaks the vendor's format, and can read the vendor's own errors

@@ -5,6 +5,7 @@ from dshweb.team.models import Member
 
 PENDING = "pending"
 OK = "ok"
+KEYLESS = "keyless"
 
 FOLLOW_UP = models.Q(id__gt=models.F("call_id"))  # an attempt other than its call's first
 FAILURE = ~models.Q(outcome=OK) & ~models.Q(outcome=PENDING)
@@ -17,10 +18,10 @@ class Attempt(models.Model):
     started_at = models.DateTimeField(db_index=True)
     member = models.ForeignKey(Member, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     via = models.CharField(max_length=16)  # the gateway's base, or "probe"
-    entry = models.CharField(max_length=128)
+    entry = models.CharField(max_length=128)  # blank if the call was refused before it had one
     fallback = models.BooleanField()
     operation = models.CharField(max_length=16)
-    # A row outlives its pool and key. `credential` is the key's mask, or "keyless"; it is blank if none was sent.
+    # A row outlives its pool and key. `credential` is the key's mask, or KEYLESS; it is blank if none was sent.
     pool = models.ForeignKey(Pool, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+")
     key = models.ForeignKey(Key, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+")
     credential = models.CharField(max_length=32)

@@ -11,9 +11,7 @@ from dshweb.causes import Cause
 from dshweb.db import sql
 from dshweb.db.locks import locked
 from dshweb.ledger.models import PENDING, Attempt
-from dshweb.pools import rotation
 from dshweb.team import budgets
-from providers.contract import Operation
 
 ABANDONED_AFTER = timedelta(minutes=6)  # longer than any call may take
 
@@ -70,10 +68,7 @@ def release_abandoned() -> None:
         return
     with locked():
         refunds: Counter[tuple[int, date]] = Counter()
-        for attempt in abandoned.select_related("pool"):
-            refunds[attempt.member_id, attempt.started_at.date()] -= attempt.credits
-            if attempt.pool and attempt.key_id:
-                price = attempt.pool.vendor.meter.price(Operation(attempt.operation))
-                rotation.doubt(attempt.key_id, attempt.credits * price, attempt.started_at)
+        for member_id, started_at, credits in abandoned.values_list("member", "started_at", "credits"):
+            refunds[member_id, started_at.date()] -= credits
         budgets.add(refunds)
         abandoned.update(outcome=Cause.INTERRUPTED, credits=0)

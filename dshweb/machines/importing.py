@@ -143,7 +143,7 @@ class _Import:
     def _pin(self, operation: Operation, row_id: str) -> None:
         """An import never takes the team's searches away from the entry that serves them."""
         field, entries = routing.PINS[operation], snapshots.every(built_in_only=True)
-        serving = routing.serving_or_none(self._before, operation)
+        serving = routing.first_choice(self._before, operation)
         if serving and serving.id == row_id:
             return
         if serving:

@@ -83,7 +83,7 @@ def _providers() -> Config:
     entries = snapshots.every(built_in_only=True)
     config = {"searchProvider": "deepseek-official", "fetchProvider": "http"}
     for operation, field in routing.PINS.items():
-        chosen = routing.serving_or_none(entries, operation)
+        chosen = routing.first_choice(entries, operation)
         if chosen and (operation is Operation.SEARCH or chosen.plugin.provider_id in FETCH_PROVIDERS):
             config[field] = chosen.plugin.provider_id
     return config

@@ -37,7 +37,7 @@ def calls(request: Request) -> HttpResponse:
     def read(wanted: Filter) -> dict[str, Any]:
         return {"found": activity.calls(wanted), "keys": _keys(request.user, wanted)}
 
-    offered = {"entries": _entries(), "outcomes": filters.OUTCOMES, "kept": folding.ROWS_KEPT.days}
+    offered = {"entries": _entries(), "outcomes": filters.IN_THE_LEDGER, "kept": folding.ROWS_KEPT.days}
     return _show(request, "dashboard/calls.html", read, offered)
 
 

@@ -8,10 +8,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
-from dshweb.causes import Failed
-from dshweb.entries import plugins, routing, snapshots, store
+from dshweb.dashboard import entry_states
+from dshweb.entries import plugins, snapshots, store
 from dshweb.entries.plugins import WEB, Plugin
 from dshweb.entries.snapshots import Snapshot
+from dshweb.entries.status import Service, TeamStatus
 from dshweb.pages.access import Request
 from dshweb.pages.reading import number
 from dshweb.pools import gauges
@@ -19,18 +20,11 @@ from providers.contract import Operation
 
 
 def index(request: Request) -> HttpResponse:
-    entries = snapshots.every()
-    try:
-        searching, trouble = routing.serving(entries, Operation.SEARCH), None
-    except Failed as failure:
-        searching, trouble = None, failure
-    context = {
-        "entries": [entry for entry in entries.values() if entry.id != WEB],
-        "searching": searching,
-        "fetching": routing.serving_or_none(entries, Operation.FETCH),
-        "trouble": trouble,
-    }
-    return render(request, "entries/index.html", context)
+    team = TeamStatus(snapshots.every())
+    listed = [entry for entry in team.entries.values() if entry.id != WEB]
+    polling = "HX-Request" in request.headers
+    context = {"statuses": entry_states.of_entries(listed, team), "services": team.services(), "oob": polling}
+    return render(request, "entries/_list.html" if polling else "entries/index.html", context)
 
 
 def new(request: Request) -> HttpResponse:
@@ -45,9 +39,23 @@ def new(request: Request) -> HttpResponse:
 
 
 def status(entry: Snapshot) -> dict[str, Any]:
-    serving = routing.serving_or_none(snapshots.every(built_in_only=True), Operation.SEARCH)
-    gauge = gauges.of_pool(entry.pool) if entry.pool else None
-    return {"entry": entry, "serves": serving and serving.id == entry.id, "gauge": gauge}
+    """For an entry's status card, and for the buttons that would take it out of service."""
+    team = TeamStatus(snapshots.every(built_in_only=True))
+    return {
+        "entry": entry,
+        "status": entry_states.of_entries([entry], team)[0],
+        "services": team.services() if entry.id == WEB else [],
+        "consequences": " ".join(map(_consequence, team.without(entry))),
+        "gauge": gauges.of_pool(entry.pool) if entry.pool else None,
+    }
+
+
+def _consequence(after: Service) -> str:
+    searching = after.operation is Operation.SEARCH
+    if after.entry is None:
+        return _("The team's searches will fail.") if searching else _("The team's fetches will fail.")
+    moving = _("The team's searches will go to %(id)s.") if searching else _("The team's fetches will go to %(id)s.")
+    return moving % {"id": after.entry.id}
 
 
 def delete(request: Request, row_id: str) -> HttpResponse:

@@ -6,15 +6,14 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
-from dshweb.causes import Failed
 from dshweb.dashboard import charts, checklist, filters, forecast, incidents, usage
 from dshweb.dashboard.models import Webhook
-from dshweb.entries import routing, snapshots
+from dshweb.entries import snapshots
+from dshweb.entries.status import TeamStatus
 from dshweb.errors import Invalid
 from dshweb.pages.access import Request
 from dshweb.team import budgets
 from dshweb.team.permissions import Permission, may
-from providers.contract import Operation
 
 MOST_ALERTS = 5
 MOST_TOKENS = 5
@@ -27,17 +26,12 @@ def home(request: Request) -> HttpResponse:
 
 
 def _attention(request: Request) -> dict[str, Any]:
-    entries, trouble = snapshots.every(built_in_only=True), None
-    steps = checklist.steps(entries, request.user)
-    try:
-        routing.route(entries, Operation.SEARCH)
-    except Failed as failure:
-        trouble = failure
-    alerts = incidents.open_for(request.user)
+    status = TeamStatus(snapshots.every(built_in_only=True))
+    steps, alerts = checklist.steps(status, request.user), incidents.as_of_now(request.user, status)
     return {
         "steps": steps,
         "next_step": next((step for step in steps if not step.done), None),
-        "trouble": trouble,
+        "services": status.services(),
         "alerts": alerts[:MOST_ALERTS],
         "more_alerts": len(alerts[MOST_ALERTS:]),
         "failing_webhooks": Webhook.objects.exclude(error="") if may(request.user, Permission.MANAGE_SERVER) else [],

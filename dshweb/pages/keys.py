@@ -1,16 +1,22 @@
 """Adding keys to a pool, and looking after one."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
+from dshweb.db.locks import locked
+from dshweb.errors import Conflict
+from dshweb.pages import pools as pool_pages
 from dshweb.pages.access import Request
-from dshweb.pages.pools import table
 from dshweb.pages.reading import number
 from dshweb.pools import gauges, grouping, keys, pools
+from dshweb.pools.models import Key, Pool
 
 
 def preview(request: Request, name: str) -> HttpResponse:
@@ -28,48 +34,80 @@ def add(request: Request, name: str) -> HttpResponse:
 
 
 def arrange(request: Request, name: str, key_id: int) -> HttpResponse:
-    """A button in the key's row: move, pause or resume it."""
-    pool = pools.get(name)
-    if "position" in request.POST:
-        keys.update(pool, key_id, position=number(request.POST, "position"), by=request.user)
-    else:
-        keys.update(pool, key_id, paused=request.POST.get("paused") == "true", by=request.user)
-    return render(request, "pools/_arranged.html", table(request, pool))
+    """A button in the key's row. A move is from where the key is now, which may not be where the page showed it."""
+    with _as_seen(request, name, key_id) as key:
+        if "move" in request.POST:
+            places = {"first": 0, "up": key.position - 1, "down": key.position + 1}
+            keys.update(key.pool, key_id, position=places.get(request.POST["move"]), by=request.user)
+        else:
+            keys.update(key.pool, key_id, paused=request.POST.get("paused") == "true", by=request.user)
+    return pool_pages.live(request, name)
 
 
 def detail(request: Request, name: str, key_id: int) -> HttpResponse:
     pool = pools.get(name)
     if request.method == "POST":
-        keys.update(pool, key_id, label=request.POST.get("label", ""), by=request.user)
+        with _as_seen(request, name, key_id):
+            keys.update(pool, key_id, label=request.POST.get("label", ""), by=request.user)
         return redirect("pool", name)
-    (row,) = gauges.of_keys(pool, [keys.get(pool, key_id)])
-    others = pool.keys.exclude(pk=key_id)
-    mate = others.filter(account=row.key.account_id).first() if row.key.account_id else None
-    context = {"pool": pool, "row": row, "mate": mate, "last": not others.exists()}
+    context = _context(pool, keys.get(pool, key_id))
     if "regroup" in request.GET:  # a pool can hold thousands, so they are listed only on request
-        context["others"] = others.exclude(account=None).order_by("position").values("pk", "mask", "label")
-        return render(request, "pools/_regroup.html", context)
+        others = pool.keys.exclude(pk=key_id).exclude(account=None).order_by("position")
+        return render(request, "pools/_regroup.html", context | {"others": others.values("pk", "mask", "label")})
     return render(request, "pools/key.html", context)
 
 
+def live(request: Request, name: str, key_id: int) -> HttpResponse:
+    pool = pools.get(name)
+    key = pool.keys.filter(pk=key_id).first()
+    if key is None or key.mask != request.GET.get("seen", key.mask):
+        return render(request, "pools/_key_gone.html", {"pool": pool, "successor": key})
+    return render(request, "pools/_key_live.html", _context(pool, key) | {"oob": True})
+
+
 def reinstate(request: Request, name: str, key_id: int) -> HttpResponse:
-    keys.reinstate(pools.get(name), key_id, by=request.user)
+    with _as_seen(request, name, key_id) as key:
+        keys.reinstate(key.pool, key_id, by=request.user)
     return redirect("pool", name)
 
 
 def replace(request: Request, name: str, key_id: int) -> HttpResponse:
-    keys.replace(pools.get(name), key_id, request.POST.get("text", ""), by=request.user)
+    with _as_seen(request, name, key_id) as key:
+        keys.replace(key.pool, key_id, request.POST.get("text", ""), by=request.user)
     messages.success(request, _("The key was replaced."))
     return redirect("pool", name)
 
 
 def regroup(request: Request, name: str, key_id: int) -> HttpResponse:
     other = number(request.POST, "other") if request.POST.get("other") else None
-    grouping.correct(pools.get(name), key_id, other, by=request.user)
+    with _as_seen(request, name, key_id) as key:
+        grouping.correct(key.pool, key_id, other, by=request.user)
     return redirect("pool", name)
 
 
 def delete(request: Request, name: str, key_id: int) -> HttpResponse:
-    keys.delete(pools.get(name), key_id, by=request.user)
+    with _as_seen(request, name, key_id) as key:
+        keys.delete(key.pool, key_id, by=request.user)
     messages.success(request, _("The key was deleted."))
     return redirect("pool", name)
+
+
+@contextmanager
+def _as_seen(request: Request, name: str, key_id: int) -> Iterator[Key]:
+    """A replacement takes over its key's id, so a page also posts the mask of the key that it showed."""
+    with locked():
+        key = keys.get(pools.get(name), key_id)
+        if key.mask != request.POST.get("seen", key.mask):
+            raise Conflict(_("Someone has replaced this key with %(mask)s. Nothing was changed.") % {"mask": key.mask})
+        yield key
+
+
+def _context(pool: Pool, key: Key) -> dict[str, Any]:
+    others = pool.keys.exclude(pk=key.pk)
+    return {
+        "pool": pool,
+        "row": next(iter(gauges.of_keys(pool, pool.keys.filter(pk=key.pk))), None),
+        "key": key,
+        "mate": others.filter(account=key.account_id).first() if key.account_id else None,
+        "last": not others.exists(),
+    }

@@ -38,6 +38,6 @@ def _approve(request: Request) -> HttpResponse:
         raise Forbidden(_("That is not your password."))
     if request.POST.get("vendor") not in vendors():
         raise Invalid(_("Choose a vendor."))
-    with store.keeping_service(request.user):
+    with store.keeping_service():
         origins.approve(request.POST["vendor"], request.POST.get("origin", ""), by=request.user)
     return redirect("origins")

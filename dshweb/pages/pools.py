@@ -21,39 +21,33 @@ KEYS_PER_PAGE = 50
 
 
 def index(request: Request) -> HttpResponse:
-    rows = gauges.of_pools(Pool.objects.order_by("name")).items()
-    return render(
-        request, "pools/_list.html" if "HX-Request" in request.headers else "pools/index.html", {"pools": rows}
-    )
+    polling = "HX-Request" in request.headers
+    context = {"pools": gauges.of_pools(Pool.objects.order_by("name")).items(), "oob": polling}
+    return render(request, "pools/_list.html" if polling else "pools/index.html", context)
 
 
 def detail(request: Request, name: str) -> HttpResponse:
-    pool = pools.get(name)
-    entries = snapshots.every(built_in_only=True)
-    context = {
-        "users": [entry for entry in entries.values() if entry.pool_name == pool.name],
-        "reader": routing.for_readings(entries, pool.name),
-        "strategies": Strategy.choices,
-    }
-    return render(request, "pools/detail.html", context | table(request, pool))
+    return render(request, "pools/detail.html", _context(request, pools.get(name)))
 
 
-def live(request: Request, name: str) -> HttpResponse:
-    return render(request, "pools/_live.html", table(request, pools.get(name)))
+def live(request: Request, name: str, **more: Any) -> HttpResponse:
+    """Every part of the page that can change."""
+    return render(request, "pools/_live.html", _context(request, pools.get(name)) | more | {"oob": True})
 
 
-def table(request: Request, pool: Pool) -> dict[str, Any]:
-    page = Paginator(pool.keys.order_by("position"), KEYS_PER_PAGE).get_page(request.GET.get("page"))
-    gauge = gauges.of_pool(pool)
-    account = gauge.unsure_accounts[0] if gauge.unsure_accounts else None
-    question = list(pool.keys.filter(account=account).values_list("mask", flat=True)) if account else []
+def _context(request: Request, pool: Pool) -> dict[str, Any]:
+    entries, gauge = snapshots.every(built_in_only=True), gauges.of_pool(pool)
+    page = Paginator(pool.keys.order_by("position").only("pool"), KEYS_PER_PAGE).get_page(request.GET.get("page"))
+    on_page = pool.keys.filter(pk__in=[key.pk for key in page])
     return {
         "pool": pool,
         "gauge": gauge,
         "page": page,
-        "rows": gauges.of_keys(pool, page),
-        "question": question,
-        "account": account,
+        "rows": gauges.of_keys(pool, on_page.order_by("position")),
+        "question": grouping.question(pool, gauge.unsure_accounts[0]) if gauge.unsure_accounts else None,
+        "users": [entry for entry in entries.values() if entry.pool_name == pool.name],
+        "reader": routing.for_readings(entries, pool.name),
+        "strategies": Strategy.choices,
     }
 
 
@@ -66,22 +60,24 @@ def strategy(request: Request, name: str) -> HttpResponse:
 
 
 def refresh(request: Request, name: str) -> HttpResponse:
-    on_engine(request, usage.refresh, pools.get(name))
-    return live(request, name)
+    return live(request, name, refresh=on_engine(request, usage.refresh, pools.get(name)))
 
 
 def test(request: Request, name: str) -> HttpResponse:
     """Test the next key. The answer shows the result and the progress, and asks for the key after it."""
     pool, done = pools.get(name), number(request.POST, "done")
-    keys = list(pool.keys.order_by("position")[done : done + 1])
-    checks = on_engine(request, usage.check, pool, keys)
-    context = {"pool": pool, "checks": checks, "done": done + len(keys), "total": pool.keys.count(), "first": not done}
-    return render(request, "pools/_test.html", context)
+    checks = on_engine(request, usage.check, pool, list(pool.keys.order_by("position")[done : done + 1]))
+    tested = (number(request.POST, "tested") if done else 0) + sum(not check.not_before for check in checks)
+    rows = gauges.of_keys(pool, pool.keys.filter(pk__in=[check.key.pk for check in checks]))
+    progress = {"done": done + len(checks), "tested": tested, "total": pool.keys.count(), "first": not done}
+    return render(
+        request, "pools/_test.html", {"pool": pool, "checks": list(zip(checks, rows, strict=False))} | progress
+    )
 
 
 def answer(request: Request, name: str) -> HttpResponse:
-    shared = request.POST.get("shared") == "true"
-    grouping.answer(pools.get(name), number(request.POST, "account"), shared=shared, by=request.user)
+    account_id, shared = number(request.POST, "account"), request.POST.get("shared") == "true"
+    grouping.answer(pools.get(name), account_id, shared=shared, seen=request.POST.get("seen"), by=request.user)
     return redirect("pool", name)
 
 

@@ -1,66 +1,64 @@
 """An account's usage, counted once however many keys draw on it. Call these while holding the write lock."""
 
+from math import inf
+
 from django.db.models import Sum
 
 from dshweb.pools.models import Account, Grouping, Key
 
 
 def usage(account: Account) -> float:
-    return account.adjustment + _keys_usage(account)
+    """The running figure: a reading, plus our own calls that it has not seen."""
+    used: float = account.keys.aggregate(total=Sum("used", default=0))["total"]
+    return account.adjustment + used
 
 
-def set_usage(account: Account, amount: float) -> None:
-    account.adjustment = amount - _keys_usage(account)
-    account.save()
+def own(key: Key) -> Account | None:
+    """The key's account if no other key is in it. None asks `move` for a new one."""
+    return None if Key.objects.filter(account=key.account).exclude(pk=key.pk).exists() else key.account
 
 
-def raise_usage(account: Account, counted: float | None) -> None:
-    """Set the usage to the most that is certain: our running figure, or a reading plus the calls known to follow it."""
-    bounds, since = [account.reported] if counted is None else [account.reported, counted], 0.0
-    # A reading above the latest one is from before a reset.
-    keys = account.keys.filter(account_reported__lte=account.reported).order_by("-account_reported")
-    rows = list(keys.values_list("account_reported", "used", "reported"))
-    for level, used, reported in rows:
-        since += max(0, used - reported)
-        bounds.append((level or 0) + since)
-    if account.reported >= 0:
-        bounds.append(sum(used for _level, used, _reported in rows))
-    set_usage(account, max(bounds))
-
-
-def move(key: Key, account: Account | None, grouping: Grouping) -> Account:
-    """Put a key in an account, or a new one, taking along what is known to have been used through it."""
-    left = key.account
-    account = account or Account.objects.create(vendor_id=key.pool.vendor_id)
+def move(key: Key, account: Account | None, grouping: Grouping) -> None:
+    """Put a key in an account, or in a new one."""
+    left, account = key.account, account or Account.objects.create(vendor_id=key.pool.vendor_id)
+    running = usage(account) if account.keys.exists() else None
     key.account, key.grouping = account, grouping
     key.save()
-    if left != account:
-        _rebuild(account)
-        if left:
-            _rebuild(left)
-    return account
+    recalculate(account, running)
+    if left and left != account:
+        recalculate(left, None)
 
 
 def release(key: Key) -> None:
     """Take out a key that is going away. What it used stays used."""
     if account := key.account:
-        used = usage(account)
-        Key.objects.filter(pk=key.pk).update(account=None)
-        if account.keys.exists():
-            set_usage(account, used)
-        else:
-            account.delete()
+        running = usage(account)
+        Key.objects.filter(pk=key.pk).update(account=None, grouping=Grouping.UNSURE)
+        recalculate(account, running)
 
 
-def _keys_usage(account: Account) -> float:
-    total: float = account.keys.aggregate(total=Sum("used", default=0))["total"]
-    return total
+def recalculate(account: Account, running: float | None, most_unseen: float = inf) -> None:
+    """Set an account's figures from its keys' readings, or delete it if it has no key left.
 
-
-def _rebuild(account: Account) -> None:
-    """Work out an account's figures anew from its keys' readings, after one has come or gone."""
-    if latest := account.keys.order_by("read_at").last():
-        account.cap, account.reported = latest.account_cap, latest.account_reported or 0
-        raise_usage(account, None)
-    else:
+    Readings lag, so the `running` figure stands if it is higher, though by no more than `most_unseen`.
+    """
+    fields = "account_reported", "account_cap", "read_at", "grouping", "used", "reported"
+    keys = list(account.keys.order_by("-account_reported").values_list(*fields, named=True))
+    if not keys:
         account.delete()
+        return
+    if any(key.grouping == Grouping.UNSURE for key in keys):  # they may be on several accounts, so take the poorest
+        trusted = min(keys, key=lambda key: (key.account_cap or 0) - (key.account_reported or 0))
+    else:
+        trusted = max(keys, key=lambda key: key.read_at or 0)
+    account.cap, account.reported = trusted.account_cap, trusted.account_reported or 0
+
+    used = account.reported if running is None else min(running, account.reported + most_unseen)
+    unseen = 0.0
+    for key in keys:
+        # A call that its own key's reading has not seen is in no lower reading either. A higher one predates a reset.
+        if (level := key.account_reported or 0) <= account.reported:
+            unseen += key.used - key.reported
+            used = max(used, level + unseen)
+    account.adjustment = used - sum(key.used for key in keys)
+    account.save()

@@ -7,17 +7,19 @@ from datetime import datetime
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
-from dshweb.pools import periods, readings, sums
-from dshweb.pools.models import Account, Key, Pool, State
+from dshweb.pools import pacing, periods, states, sums
+from dshweb.pools.models import Account, Grouping, Key, Pool, State
+from dshweb.pools.periods import Period
+from dshweb.pools.states import KeyCounts
 
 SYMBOLS = {"USD": "$", "CNY": "¥"}
-STALE_AFTER = 6 * readings.INTERVAL
+STALE_AFTER = 6 * pacing.INTERVAL
 
 
 @dataclass(frozen=True)
 class Gauge:
     kind: str  # the vendor's `Meter.kind`
-    used: float
+    used: float | None  # None for a balance, and for a count of calls that has had no reading today
     limit: float | None  # None where the vendor has told of none
     remaining: float | None
     read_at: datetime | None
@@ -30,26 +32,31 @@ class Gauge:
 
     @property
     def percent_left(self) -> int | None:
-        return int(100 * self.remaining / self.limit) if self.limit and self.remaining is not None else None
+        if not self.limit or self.remaining is None:
+            return None
+        return min(int(100 * self.remaining / self.limit), 100)
 
 
 @dataclass(frozen=True)
 class PoolGauge(Gauge):
     at_least: bool  # some keys have no reading, or may be on accounts of their own
-    counted: float  # through dshweb, this period
     reported: float | None  # by the vendor, this period
-    resets_at: datetime | None
-    states: dict[State, int]
-    unsure_accounts: list[int]
+    period: Period | None  # a balance has none
+    period_seen: bool  # whether readings have shown when it starts; if not, it is taken for the calendar's
+    counts: KeyCounts
+    unsure_accounts: list[int]  # those with several keys that may not belong together
+
+    @property
+    def resets_at(self) -> datetime | None:
+        return self.period.end if self.period else None
+
+    @property
+    def states(self) -> dict[State, int]:
+        return self.counts.states
 
     @property
     def key_count(self) -> int:
         return sum(self.states.values())
-
-    @property
-    def serving(self) -> int:
-        """The keys in rotation, or soon to be back in it."""
-        return self.states.get(State.ACTIVE, 0) + self.states.get(State.COOLING, 0)
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,13 @@ class KeyGauge(Gauge):
     """Its limit is whichever the key will meet first: its own or its account's."""
 
     key: Key
+    state: State
     account_keys: int
+    at_least: bool  # its account's figures are the poorest of several keys that may not belong together
+
+    @property
+    def benched(self) -> bool:
+        return self.state not in (State.ACTIVE, State.PAUSED)
 
 
 def figure(value: float, currency: str = "") -> str:
@@ -67,33 +80,35 @@ def figure(value: float, currency: str = "") -> str:
     return f"{SYMBOLS.get(currency, f'{currency} ')}{int(round(value * 100, 4)) / 100:,.2f}"
 
 
-def in_state(state: State, now: datetime) -> Q:
-    """`Key.state` as a query."""
-    if state is State.PAUSED:
-        return Q(paused=True)
-    if state is State.ACTIVE:
-        return Q(paused=False) & (Q(bench=state) | Q(benched_until__lte=now))
-    return Q(paused=False, bench=state) & (Q(benched_until=None) | Q(benched_until__gt=now))
-
-
-def of_keys(pool: Pool, keys: Iterable[Key]) -> list[KeyGauge]:
-    keys = list(keys)
-    accounts = _accounts(Account.objects.filter(pk__in={key.account_id for key in keys if key.account_id}))
+def of_keys(pool: Pool, keys: QuerySet[Key]) -> list[KeyGauge]:
+    rows = list(states.with_state(keys))
+    accounts = _accounts(Account.objects.filter(pk__in={key.account_id for key in rows if key.account_id}))
     kind, now = pool.vendor.meter.kind, timezone.now()
     gauges = []
-    for key in keys:
-        used, limit, sharing = max(key.used, key.reported), key.cap, 1
+    for key in rows:
+        state = State(key.state)  # type: ignore[attr-defined]
+        used, limit, sharing, unsure = key.used, key.cap, 1, 0
         if key.account_id in accounts:
-            account_used, account_limit, sharing = accounts[key.account_id]
+            account_used, account_limit, sharing, unsure = accounts[key.account_id]
             if account_limit is not None and (limit is None or account_limit - account_used < limit - used):
                 used, limit = account_used, account_limit
             elif kind == "calls":
                 used = account_used
-        remaining = None if limit is None else 0 if key.state is State.SPENT else _left(limit - used)
-        if kind == "balance":
-            used, limit = key.counted, None
-        stale = _stale(key.read_at, bool(key.read_error), now)
-        gauges.append(KeyGauge(kind, used, limit, remaining, key.read_at, stale, _currency(pool), key, sharing))
+        gauges.append(
+            KeyGauge(
+                kind=kind,
+                used=used if _counts_use(pool, key.read_at, now) else None,
+                limit=None if kind == "balance" else limit,
+                remaining=None if limit is None else 0 if state is State.SPENT else _left(limit - used),
+                read_at=key.read_at,
+                stale=_stale(key.read_at, bool(key.read_error), now),
+                currency=_currency(pool),
+                key=key,
+                state=state,
+                account_keys=sharing,
+                at_least=sharing > 1 and unsure > 0,
+            )
+        )
     return gauges
 
 
@@ -102,44 +117,62 @@ def of_pool(pool: Pool) -> PoolGauge:
 
 
 def of_pools(pools: Iterable[Pool]) -> dict[Pool, PoolGauge]:
-    """In one query. Only credit that a key in rotation can reach is counted as left."""
+    """Only credit that a key in rotation can reach is counted as left."""
     pools, now = list(pools), timezone.now()
-    for pool in pools:
-        periods.catch_up(pool)
-    parts = sums.of_pools([pool.pk for pool in pools], now)
-    return {pool: _pool_gauge(pool, parts[pool.pk], now) for pool in pools}
+    ids = [pool.pk for pool in pools]
+    counts, credits = states.count(ids, now), sums.of_pools(ids, now)
+    return {pool: _pool_gauge(pool, counts[pool.pk], credits[pool.pk], now) for pool in pools}
 
 
-def _pool_gauge(pool: Pool, parts: list[sums.Part], now: datetime) -> PoolGauge:
-    kind = pool.vendor.meter.kind
-    known = any(part.limited for part in parts)
-    counted = sum(part.counted for part in parts)
-    unsure_accounts = sorted(part.unsure_account for part in parts if part.unsure_account)
-    newest = max((part.newest for part in parts if part.newest), default=None)
-    read_at = min((part.oldest for part in parts if part.oldest), default=newest)
-    states = {state: sum(getattr(part, state) for part in parts) for state in State}
+def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: datetime) -> PoolGauge:
+    meter = pool.vendor.meter
+    unsure = [credit for credit in credits if credit.unsure_account]
+    counted = [credit for credit in credits if credit.sure_keys]
+    left = sum(credit.sure_left for credit in counted)
+    # An unsure key may be on any of those accounts, so its credit is never added to theirs. It can stand by itself.
+    richest = max(unsure, key=lambda credit: credit.left, default=None)
+    if richest and (richest.left > left or not counted):
+        counted, left = [richest], richest.left
+    limited = any(credit.limited for credit in counted)
+    known = limited or left > 0
+    read_at = counts.oldest_reading or counts.newest_reading
+    counts_use = _counts_use(pool, read_at, now)
+    periods_in_use = [periods.current(meter, now, credit.reset_at) for credit in counted if credit.reset_at]
+    period_seen = bool(periods_in_use) and not any(credit.unknown_resets for credit in counted)
     return PoolGauge(
-        kind=kind,
-        used=counted if kind == "balance" else sum(part.used for part in parts),
-        limit=sum(part.limit for part in parts) if known and kind != "balance" else None,
-        remaining=_left(sum(part.remaining for part in parts)) if known else None,
+        kind=meter.kind,
+        used=sum(credit.used for credit in counted) if counts_use else None,
+        limit=sum(credit.limit for credit in counted) if limited and meter.kind != "balance" else None,
+        remaining=_left(left) if known else None,
         read_at=read_at,
-        stale=_stale(read_at, any(part.failing for part in parts), now),
+        stale=_stale(read_at, bool(counts.failing), now),
         currency=_currency(pool),
-        at_least=known and (any(part.boundless for part in parts) or bool(unsure_accounts)),
-        counted=counted,
-        reported=sum(part.reported for part in parts) if newest and kind != "balance" else None,
-        resets_at=None if kind == "balance" else periods.end(pool.vendor, now),
-        states={state: number for state, number in states.items() if number},
-        unsure_accounts=unsure_accounts,
+        at_least=bool(counted and (counts.unread or unsure or (known and any(one.unlimited for one in counted)))),
+        reported=sum(credit.reported for credit in counted) if counted and counts_use else None,
+        period=None if meter.kind == "balance" else min(periods_in_use or [periods.current(meter, now)]),
+        period_seen=period_seen or meter.period == "day",
+        counts=counts,
+        unsure_accounts=sorted(credit.unsure_account or 0 for credit in unsure if credit.keys > 1),
     )
 
 
-def _accounts(accounts: QuerySet[Account]) -> dict[int, tuple[float, float | None, int]]:
-    """Each account's usage, limit and number of keys."""
-    rows = accounts.values_list("pk", "adjustment", "reported", "cap").annotate(Sum("keys__used"), Count("keys"))
+def _counts_use(pool: Pool, read_at: datetime | None, now: datetime) -> bool:
+    """Whether there is a figure for what has been used. Yesterday's count of calls says nothing of today's."""
+    meter = pool.vendor.meter
+    if meter.kind == "calls":
+        return read_at is not None and read_at >= periods.current(meter, now).start
+    return meter.kind == "credits"
+
+
+def _accounts(accounts: QuerySet[Account]) -> dict[int, tuple[float, float | None, int, int]]:
+    """Each account's usage, its limit, its number of keys, and how many of those are unsure."""
+    unsure_keys = Count("keys", filter=Q(keys__grouping=Grouping.UNSURE))
+    rows = accounts.values_list("pk", "adjustment", "reported", "cap")
     return {
-        pk: (max(adjustment + (used or 0), reported), cap, keys) for pk, adjustment, reported, cap, used, keys in rows
+        pk: (max(adjustment + (used or 0), reported), cap, keys, unsure)
+        for pk, adjustment, reported, cap, used, keys, unsure in rows.annotate(
+            total=Sum("keys__used"), size=Count("keys"), unsure=unsure_keys
+        )
     }
 
 

@@ -1,22 +1,48 @@
 """An admin's word on which keys share an account. Readings never overrule it."""
 
+from typing import NamedTuple
+
 from django.utils.translation import gettext as _
 
 from dshweb.db.locks import locked
-from dshweb.errors import Invalid
+from dshweb.errors import Conflict, Invalid
 from dshweb.pools import accounts, keys
 from dshweb.pools.models import Account, Grouping, Key, Pool
-from dshweb.team import audit
+from dshweb.team import audit, tokens
 from dshweb.team.models import Member
 
 
-def answer(pool: Pool, account_id: int, *, shared: bool, by: Member) -> None:
-    """Settle the question about keys that could not be told apart."""
+class Question(NamedTuple):
+    """Keys that may or may not be on one account."""
+
+    account_id: int
+    masks: list[str]
+
+    @property
+    def digest(self) -> str:
+        """Changes with the keys that are asked about."""
+        return tokens.digest(" ".join(self.masks))[:16]
+
+
+def question(pool: Pool, account_id: int) -> Question:
+    return Question(
+        account_id, list(pool.keys.filter(account=account_id).order_by("pk").values_list("mask", flat=True))
+    )
+
+
+def answer(pool: Pool, account_id: int, *, shared: bool, seen: str | None, by: Member) -> None:
+    """Settle the question about an account. `seen` is the digest of the question as the admin saw it."""
     with locked():
-        unsure = pool.keys.filter(account=account_id, grouping=Grouping.UNSURE)
-        for key_id in list(unsure.values_list("pk", flat=True)):
+        if not (asked_about := question(pool, account_id)).masks or seen not in (None, asked_about.digest):
+            raise Conflict(_("The keys in this question have changed. Look at it again. Nothing was changed."))
+        asked = pool.keys.filter(account=account_id)
+        unsure = list(asked.filter(grouping=Grouping.UNSURE).values_list("pk", flat=True))
+        asked.update(grouping=Grouping.CONFIRMED)
+        if shared:
+            accounts.recalculate(account := Account.objects.get(pk=account_id), accounts.usage(account))
+        for key_id in () if shared else unsure:
             key = keys.get(pool, key_id)
-            accounts.move(key, key.account if shared else _alone(key), Grouping.CONFIRMED)
+            accounts.move(key, accounts.own(key), Grouping.CONFIRMED)
         audit.record(by, "key.group", pool.name, "one account" if shared else "separate accounts")
 
 
@@ -31,10 +57,5 @@ def correct(pool: Pool, key_id: int, shares_with: int | None, *, by: Member) -> 
         Key.objects.filter(account=key.account, grouping=Grouping.MATCHED).update(grouping=Grouping.CONFIRMED)
         if other:
             pool.keys.filter(pk=other.pk).update(grouping=Grouping.CONFIRMED)
-        accounts.move(key, other.account if other else _alone(key), Grouping.CONFIRMED)
+        accounts.move(key, other.account if other else accounts.own(key), Grouping.CONFIRMED)
         audit.record(by, "key.group", pool.name, f"{key.mask} with {other.mask}" if other else f"{key.mask} alone")
-
-
-def _alone(key: Key) -> Account | None:
-    """The key's account if no other key is in it; None asks for a new one."""
-    return None if Key.objects.filter(account=key.account).exclude(pk=key.pk).exists() else key.account

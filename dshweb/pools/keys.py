@@ -84,6 +84,7 @@ def replace(pool: Pool, key_id: int, text: str, *, by: Member) -> None:
         new = Key(pk=old.pk, pool=pool, label=old.label, position=old.position, paused=old.paused, turn=old.turn)
         new.seal(paste.one_key(text, pool.vendor, _secrets(pool), field="text"))
         accounts.release(old)
+        old.usagecall_set.update(key=None)  # they count against the old key's account, not the new one's
         new.save()
         audit.record(by, "key.replace", pool.name, f"{old.mask} → {new.mask}")
 

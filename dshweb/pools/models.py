@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -7,6 +9,8 @@ from dshweb.vault.models import Sealed
 from providers import vendors
 from providers.contract import Vendor
 from providers.secret import Secret
+
+NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Strategy(models.TextChoices):
@@ -27,16 +31,16 @@ class State(models.TextChoices):
 class Grouping(models.TextChoices):
     """How a key came to be in its account."""
 
-    UNSURE = "unsure"
-    MATCHED = "matched"
-    CONFIRMED = "confirmed"
+    UNSURE = "unsure"  # a guess: the key may be on any account, so it adds nothing to its pool's credit
+    MATCHED = "matched"  # the vendor named the account, or readings proved it apart from the pool's others
+    CONFIRMED = "confirmed"  # an admin said so
 
 
 class Pool(models.Model):
     name = models.CharField(max_length=64, unique=True)
     vendor_id = models.CharField(max_length=32)
     strategy = models.CharField(max_length=16, choices=Strategy, default=Strategy.ROUND_ROBIN)
-    period = models.DateField()  # the first day of the period that its keys' figures belong to
+    spent = models.FloatField(default=0)  # all the use that readings have shown; it never resets
     currency = models.CharField(max_length=3, default="USD")  # of its balances, if its vendor reports any
 
     @property
@@ -50,8 +54,9 @@ class Account(models.Model):
     vendor_id = models.CharField(max_length=32)
     identity = models.CharField(max_length=64, db_index=True)  # a hash of the vendor's id for it, if there is one
     cap = models.FloatField(null=True)
-    reported = models.FloatField(default=0)  # usage at the latest reading
+    reported = models.FloatField(default=0)  # usage as a reading showed it
     adjustment = models.FloatField(default=0)  # its usage is this plus its keys', so a search need only touch a key
+    reset_at = models.DateTimeField(null=True)  # when readings last showed its usage start again from nothing
 
 
 class Key(Sealed):
@@ -63,13 +68,12 @@ class Key(Sealed):
 
     paused = models.BooleanField(default=False)
     bench = models.CharField(max_length=16, choices=State, default=State.ACTIVE)  # the vendor's last verdict
-    benched_until = models.DateTimeField(null=True)
+    benched_until = models.DateTimeField(null=True)  # the end of its cooling; other verdicts do not end by themselves
     reason = models.CharField(max_length=400)
+    shows_in_usage = models.BooleanField(default=True)  # whether a reading can tell that it is no longer spent
+    tried_at = models.DateTimeField(default=NEVER)  # while benched: when a real call last used it
 
-    used = models.FloatField(default=0)  # this period: the reading, or more by our own count
-    counted = models.FloatField(default=0)  # this period, through dshweb alone
-    doubtful = models.FloatField(default=0)  # the part of both that is the worst case of calls with no answer
-    doubted_at = models.DateTimeField(null=True)
+    used = models.FloatField(default=0)  # `reported`, plus our own calls that the reading has not seen
     lead = models.FloatField(default=0)  # added to `used` to rank a key whose vendor reports only on accounts
 
     account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="keys")
@@ -86,13 +90,8 @@ class Key(Sealed):
         indexes = [
             models.Index(fields=["pool", "position"]),
             models.Index(fields=["pool", "turn", "position"]),
+            models.Index(fields=["pool", "tried_at"], name="benched_keys", condition=~models.Q(bench="active")),
         ]
-
-    @property
-    def state(self) -> State:
-        if self.paused:
-            return State.PAUSED
-        return State.ACTIVE if self.benched_until and self.benched_until <= timezone.now() else State(self.bench)
 
     @property
     def row(self) -> str:
@@ -110,7 +109,8 @@ class Key(Sealed):
 class UsageCall(models.Model):
     """A recent call for a reading, kept so that all workers together stay inside the vendor's limit on them."""
 
-    key = models.ForeignKey(Key, models.CASCADE)
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+")
+    key = models.ForeignKey(Key, models.SET_NULL, null=True)  # the vendor still counts the calls of a deleted one
     at = models.DateTimeField(db_index=True)
 
 

@@ -1,38 +1,31 @@
-"""The day or month that a vendor counts usage in, taken as UTC."""
+"""The day or month that a vendor counts usage in. Vendors do not say when an account's month starts."""
 
-from datetime import date, datetime
+import calendar
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from django.db.models import F
-from django.utils import timezone
+from providers.contract import Meter
 
-from dshweb.db.locks import changing
-from dshweb.pools.models import Account, Key, Pool
-from dshweb.team.budgets import next_day, next_month
-from providers.contract import Vendor
+LONGEST_MONTH = timedelta(days=31)
 
 
-def start(vendor: Vendor, now: datetime) -> date:
-    return now.date() if vendor.meter.period == "day" else now.date().replace(day=1)
+class Period(NamedTuple):
+    start: datetime
+    end: datetime
 
 
-def end(vendor: Vendor, now: datetime) -> datetime:
-    return next_day(now.date()) if vendor.meter.period == "day" else next_month(now.date())
+def current(meter: Meter, now: datetime, reset_at: datetime | None = None) -> Period:
+    """A month runs from the last reset that a reading showed. Until one has, it is taken for the UTC calendar's."""
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if meter.period == "day":
+        return Period(today, today + timedelta(days=1))
+    first = reset_at or today.replace(day=1)
+    months = (now.year - first.year) * 12 + now.month - first.month
+    if _months_later(first, months) > now:
+        months -= 1
+    return Period(_months_later(first, months), _months_later(first, months + 1))
 
 
-def catch_up(pool: Pool) -> None:
-    """Start the figures afresh if a new period has begun. Anything that reads or adds to them calls this first."""
-    now = timezone.now()
-    period = start(pool.vendor, now)
-    if pool.period >= period:
-        return
-    with changing():
-        if Pool.objects.filter(vendor_id=pool.vendor_id, period__lt=period).update(period=period):
-            keys = Key.objects.filter(pool__vendor_id=pool.vendor_id)
-            accounts = Account.objects.filter(vendor_id=pool.vendor_id)
-            keys.update(used=0, counted=0, doubtful=0, lead=0, reported=0, read_after=now)
-            if pool.vendor.meter.kind == "balance":  # money does not reset, but our own estimate of it does
-                accounts.update(adjustment=F("reported"))
-            else:
-                keys.exclude(account_reported=None).update(account_reported=0)
-                accounts.update(adjustment=0, reported=0)
-    pool.period = period
+def _months_later(moment: datetime, months: int) -> datetime:
+    year, month = divmod(moment.year * 12 + moment.month - 1 + months, 12)
+    return moment.replace(year=year, month=month + 1, day=min(moment.day, calendar.monthrange(year, month + 1)[1]))

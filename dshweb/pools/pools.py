@@ -2,12 +2,10 @@
 
 import re
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.db.locks import changing
 from dshweb.errors import Invalid, NotFound
-from dshweb.pools import periods
 from dshweb.pools.models import Pool
 from dshweb.team import audit
 from dshweb.team.models import Member
@@ -35,7 +33,6 @@ def get(name: str) -> Pool:
     pool = find(name)
     if pool is None:
         raise NotFound(_("There is no pool of that name. Saving an entry creates the pool that it names."))
-    periods.catch_up(pool)
     return pool
 
 
@@ -53,9 +50,7 @@ def obstacle(name: str, vendor: Vendor) -> str:
 def ensure(name: str, vendor: Vendor, *, by: Member | None) -> None:
     """Call this inside `changing`, once `obstacle` has found nothing."""
     if find(name) is None:
-        for sibling in Pool.objects.filter(vendor_id=vendor.id)[:1]:  # a vendor's pools share one period
-            periods.catch_up(sibling)
-        Pool.objects.create(name=canonical(name), vendor_id=vendor.id, period=periods.start(vendor, timezone.now()))
+        Pool.objects.create(name=canonical(name), vendor_id=vendor.id)
         audit.record(by, "pool.create", canonical(name), vendor.id)
 
 

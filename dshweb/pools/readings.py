@@ -1,73 +1,51 @@
-"""When a key's usage may be read, and what a reading does to its figures and its state."""
+"""What a reading does to a key's figures, to its account and to its state."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
+from math import inf
 
-from django.db.models import Count
+from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.db.locks import locked
-from dshweb.pools import accounts, matching, periods, rotation
-from dshweb.pools.models import Key, Pool, State, UsageCall
+from dshweb.pools import accounts, matching, pacing, periods, rotation
+from dshweb.pools.figures import Figures
+from dshweb.pools.models import NEVER, Account, Grouping, Key, Pool, State
 from providers.contract import Failure, Verdict
 from providers.results import Reading
 
-INTERVAL = timedelta(minutes=5)
 INVALID_INTERVAL = timedelta(hours=1)
-RETRY = timedelta(minutes=1)
-LONGEST_LAG = timedelta(minutes=15)
+LONGEST_LAG = timedelta(minutes=15)  # after which a reading is trusted to show what a call really cost
 
 
-def claim(key: Key, *, routine: bool) -> bool:
-    """Take one of the usage calls that the vendor allows, if there is one and no other worker has this key in hand.
-
-    Routine readings of a key that has had one use only half the allowance, which leaves room for people.
-    """
-    now, meter = timezone.now(), key.pool.vendor.meter
+def record(read: Key, reading: Reading, asked_at: datetime, recent_use: Mapping[int, float]) -> None:
+    """`recent_use` is what each key of its account was charged within `LONGEST_LAG`: all that the reading can lack."""
     with locked():
-        row = Key.objects.filter(pk=key.pk, read_after__lte=now) if routine else Key.objects.filter(pk=key.pk)
-        current = row.first()
-        if current is None:
-            return False
-        allowed = meter.readings // 2 if routine and current.read_at else meter.readings
-        if _recent_calls(current, now - timedelta(seconds=meter.per_seconds)) >= allowed:
-            _postpone(current, now + RETRY)
-            return False
-        UsageCall.objects.create(key=key, at=now)
-        return bool(row.update(read_after=now + INTERVAL))
-
-
-def record(read: Key, reading: Reading, asked_at: datetime) -> None:
-    """Readings lag, so a figure is the greater of the reading and our own count, unless the reading itself fell."""
-    with locked():
-        periods.catch_up(read.pool)
         key = Key.objects.select_related("pool", "account").filter(pk=read.pk, sealed=read.sealed).first()
         if key is None or (key.read_at and key.read_at > asked_at):  # it was overtaken by a later one
             return
-        if not _adopt_currency(key, reading):
-            problem = _("Its balance is in %(own)s, and the pool's in %(pool)s. Give it a pool of its own.")
-            record_failure(key, problem % {"own": reading.currency, "pool": key.pool.currency}, None)
+        currency = _currency_of(key, reading.balances)
+        before = Figures.of(key) if currency == key.pool.currency else None
+        if currency != key.pool.currency and not _change_currency(key, currency):
             return
-        _drop_old_doubts(key, asked_at)
-        before, own_calls, since = _figures(key), max(0, key.used - key.reported), key.read_at
-        home, carried = key.account, accounts.usage(key.account) if key.account else None
-        fell = _take_figures(key, reading, asked_at)
+        running = accounts.usage(key.account) if key.account else None
+        now = _take_figures(key, reading, reading.balances.get(currency, 0), asked_at, recent_use.get(key.pk, 0))
+        _judge(key, before, now, was_invalid=read.bench == State.INVALID)
 
-        account, grouping = matching.locate(key, reading.account_id, matching.Change(own_calls, since, fell))
-        if account != home:
-            carried = accounts.usage(account) if account and account.keys.exists() else None
-        account = accounts.move(key, account, grouping)
-        reset = fell and account == home and (key.account_reported or 0) < account.reported  # and news to the account
-        account.cap, account.reported = key.account_cap, key.account_reported or 0
-        if reset:
-            accounts.set_usage(account, account.reported)
-        else:
-            accounts.raise_usage(account, carried)
-        matching.gather_equals(key, account)
-
-        restored = before not in (None, _figures(key)) and _shows_credit(key, fell)
-        if key.bench == read.bench == State.INVALID or (key.bench == State.SPENT and restored):
-            Key.objects.filter(pk=key.pk).update(bench=State.ACTIVE, benched_until=None, reason="")
+        account, grouping = matching.locate(key, before, now, reading.account_id)
+        if account is None or account != key.account or before is None:
+            accounts.move(key, account, grouping)
+            return
+        key.grouping = grouping
+        key.save()
+        account_before = account.reported
+        refilled = now.account_used < min(before.account_used, account_before)
+        if _started_again(before.account_used, now.account_used) and refilled:
+            calendar_start = periods.current(key.pool.vendor.meter, now.at).start
+            account.reset_at = calendar_start if calendar_start > before.at else now.at
+        accounts.recalculate(account, None if refilled else running, sum(recent_use.values()))
+        _add_spending(account, account_before, before, now)
 
 
 def record_failure(key: Key, message: str, failure: Failure | None) -> None:
@@ -75,80 +53,100 @@ def record_failure(key: Key, message: str, failure: Failure | None) -> None:
     now = timezone.now()
     with locked():
         row = Key.objects.filter(pk=key.pk, sealed=key.sealed)
-        row.update(read_error=message[:400], read_after=now + RETRY)
+        row.update(read_error=message[:400], read_after=now + pacing.RETRY)
         match failure:
             case Failure(verdict=Verdict.WRONG_KEY):
-                rotation.bench(key.pool, rotation.Credential(None, key.pk, key.sealed), failure, now)
+                rotation.bench(rotation.Credential(None, key.pk, key.sealed), failure, now)
                 row.update(read_after=now + INVALID_INTERVAL)
+                for refused in row.exclude(grouping=Grouping.CONFIRMED):  # or its last figures would stand for good
+                    accounts.release(refused)
             case Failure(verdict=Verdict.NOT_ENTITLED):
                 row.update(read_after=now + INVALID_INTERVAL)
             case Failure(verdict=Verdict.RATE_LIMIT, retry_after=wait) if wait:
-                _postpone(key, now + timedelta(seconds=min(wait, rotation.MAX_COOLING)))
+                pacing.postpone(key, now + timedelta(seconds=min(wait, rotation.MAX_COOLING)))
 
 
-def forget_old_calls() -> None:
-    with locked():
-        UsageCall.objects.filter(at__lt=timezone.now() - timedelta(hours=1)).delete()
+def _currency_of(key: Key, balances: Mapping[str, float]) -> str:
+    """That of the balance to use. An empty account fits any pool, since nothing is the same in every currency."""
+    funded = [currency for currency, amount in balances.items() if amount > 0]
+    if funded:
+        return key.pool.currency if key.pool.currency in funded else max(funded, key=lambda name: balances[name])
+    if balances and key.pool.currency not in balances and not _others_have_money(key):
+        return next(iter(balances))
+    return key.pool.currency
 
 
-def _adopt_currency(key: Key, reading: Reading) -> bool:
-    """A pool's balances are added up, so they must be in one currency: that of its first reading."""
-    if reading.currency == key.pool.currency:
-        return True
-    if key.pool.keys.exclude(pk=key.pk).exclude(read_at=None).exists():
+def _others_have_money(key: Key) -> bool:
+    return key.pool.keys.exclude(pk=key.pk).filter(account_reported__lt=0).exists()
+
+
+def _change_currency(key: Key, currency: str) -> bool:
+    """A pool's balances are added up, so they must all be in one currency."""
+    if _others_have_money(key):
+        problem = _("Its balance is in %(own)s, and the pool's in %(pool)s. Give it a pool of its own.")
+        record_failure(key, problem % {"own": currency, "pool": key.pool.currency}, None)
         return False
-    return bool(Pool.objects.filter(pk=key.pool_id).update(currency=reading.currency))
+    accounts.release(key)
+    key.account = None
+    Pool.objects.filter(pk=key.pool_id).update(currency=currency)
+    return True
 
 
-def _drop_old_doubts(key: Key, now: datetime) -> None:
-    """By now the vendor's own figure shows whatever those calls did cost."""
-    if key.doubtful and key.doubted_at and now - key.doubted_at >= LONGEST_LAG:
-        key.used, key.counted = max(key.reported, key.used - key.doubtful), max(0, key.counted - key.doubtful)
-        key.doubtful = 0
-        key.save()
-
-
-def _figures(key: Key) -> tuple[float | None, ...] | None:
-    return (key.reported, key.cap, key.account_reported, key.account_cap) if key.read_at else None
-
-
-def _shows_credit(key: Key, fell: bool) -> bool:
-    """With no limit to compare against, only a fall in usage is a sign of credit."""
-    reported = (key.reported, key.cap), (key.account_reported or 0, key.account_cap)
-    limits = [(used, cap) for used, cap in reported if cap is not None]
-    return all(used < cap for used, cap in limits) if limits else fell
-
-
-def _take_figures(key: Key, reading: Reading, now: datetime) -> bool:
-    """Copy a reading onto its key, and say whether the account's usage fell, as after a reset or a top-up."""
-    key.read_at, key.read_error = now, ""
+def _take_figures(key: Key, reading: Reading, balance: float, at: datetime, recent_use: float) -> Figures:
+    """Copy a reading onto its key. Our own count stands where it is higher, unless the reading fell."""
+    key.read_at, key.read_error, key.cap = at, "", reading.key_limit
     if reading.key_used is None:
         key.reported = key.used
     else:
-        key.used = reading.key_used if reading.key_used < key.reported else max(key.used, reading.key_used)
-        key.reported = reading.key_used
-    previous, key.cap = key.account_reported, reading.key_limit
-    if reading.balance is not None:
-        key.account_reported, key.account_cap = -reading.balance, 0
+        unseen = 0 if reading.key_used < key.reported else min(max(key.used - reading.key_used, 0), recent_use)
+        key.used, key.reported = reading.key_used + unseen, reading.key_used
+    if reading.balances:
+        key.account_reported, key.account_cap = -balance, 0
     elif reading.account_used is None:
         key.account_reported, key.account_cap = key.reported, None
     else:
         key.account_reported, key.account_cap = reading.account_used, reading.account_limit
     key.lead = key.account_reported - key.reported if reading.key_used is None else 0
-    return previous is not None and key.account_reported < previous
+    return Figures(at, key.reported, key.cap, key.account_reported, key.account_cap)
 
 
-def _recent_calls(key: Key, since: datetime) -> int:
-    """Calls that the vendor may hold against this key's account. Until a key is read, it could be on any."""
-    calls = UsageCall.objects.filter(at__gt=since, key__pool__vendor_id=key.pool.vendor_id)
-    unplaced = calls.filter(key__pool=key.pool, key__account=None)
-    in_doubt = unplaced.exclude(key__bench=State.INVALID) | unplaced.filter(key=key)
-    if key.account_id:
-        return in_doubt.count() + calls.filter(key__account=key.account_id).count()
-    nearby = calls.filter(key__account__in=key.pool.keys.values("account"))
-    busiest = nearby.values("key__account").annotate(calls=Count("pk")).order_by("-calls")[:1]
-    return in_doubt.count() + sum(row["calls"] for row in busiest)
+def _judge(key: Key, before: Figures | None, now: Figures, *, was_invalid: bool) -> None:
+    """Only a change in the figures changes a state, since unchanged ones may simply be lagging behind a real call."""
+    accepted_again = was_invalid and key.bench == State.INVALID
+    if accepted_again or (key.bench == State.SPENT and key.shows_in_usage and _has_new_credit(key, before, now)):
+        key.bench, key.benched_until, key.reason = State.ACTIVE, None, ""
+    ran_out = now.left <= 0 and (accepted_again or before is None or before.left > 0)
+    if ran_out and key.bench in (State.ACTIVE, State.COOLING):
+        key.bench, key.benched_until, key.reason, key.shows_in_usage = State.SPENT, None, "", True
+        key.tried_at = NEVER  # the next call tries it all the same, in case the vendor allows more than it reports
 
 
-def _postpone(key: Key, until: datetime) -> None:
-    key.pool.keys.filter(account=key.account_id, read_after__lt=until).update(read_after=until)
+def _has_new_credit(key: Key, before: Figures | None, now: Figures) -> bool:
+    """More is left than at the previous reading. Failing that, this is the first or shows no use, and cannot be lag."""
+    if now.left <= 0:
+        return False
+    if (before is None or now.account_used == 0) and now.at - key.tried_at > LONGEST_LAG:
+        return True
+    return before is not None and (
+        now.account_used < before.account_used if now.left == inf else now.left > before.left
+    )
+
+
+def _started_again(before: float, now: float) -> bool:
+    """Whether usage fell as it does at a reset. A small fall is a correction, and a balance's is a top-up."""
+    return 0 <= now < before / 2
+
+
+def _add_spending(account: Account, account_before: float, before: Figures, now: Figures) -> None:
+    """Add what has been used since the key's previous reading to its pools, for their forecasts."""
+
+    def rise(old: float, new: float) -> float:
+        return new if _started_again(old, new) else max(new - old, 0)
+
+    if now.key_left < now.account_left:
+        spent = rise(before.key_used, now.key_used)
+    else:  # another key of the account may have reported part of it already
+        spent = min(rise(before.account_used, now.account_used), rise(account_before, account.reported))
+    if spent:
+        counting = account.keys.exclude(grouping=Grouping.UNSURE).values("pool")
+        Pool.objects.filter(pk__in=counting).update(spent=F("spent") + spent)

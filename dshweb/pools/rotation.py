@@ -1,23 +1,27 @@
 """Choosing a key for each search, and noting what became of it. Call these while holding the write lock."""
 
 from bisect import insort
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from dshweb.causes import Cause, Failed
 from dshweb.db import sql
-from dshweb.pools import periods
+from dshweb.pools import states
 from dshweb.pools.models import Key, Pool, State, Strategy, unseal_key
 from providers.contract import Failure, Verdict
 from providers.secret import Secret
 
 DEFAULT_COOLING = 30
 MAX_COOLING = 3600
+
+# Readings cannot show every recovery, so now and then a real call tries a spent or invalid key: a trial.
+TRIAL_AFTER = timedelta(hours=1)  # for each key, while its pool has others that work
+TRIAL_PACE = timedelta(minutes=1)  # for each pool
+TRIALS_IN_A_PROBE = 3
 
 # The columns that each strategy sorts by; a minus puts the greatest first.
 _ORDER: dict[str, tuple[str, ...]] = {
@@ -26,12 +30,20 @@ _ORDER: dict[str, tuple[str, ...]] = {
     Strategy.HIGHEST_USAGE: ("-usage", "position"),
     Strategy.PRIMARY_FIRST: ("position",),
 }
-_USABLE = """
+_ACTIVE = f"""
     SELECT id, sealed, turn, used + lead AS usage, position FROM pools_key
-    WHERE pool_id = %s AND NOT paused AND (bench = 'active' OR benched_until <= %s)
-    ORDER BY {} LIMIT %s
+    WHERE pool_id = %s AND {states.STATE} = 'active' ORDER BY {{}} LIMIT %s
 """
-_USE = "UPDATE pools_key SET used = used + %s, counted = counted + %s, turn = COALESCE(%s, turn) WHERE id = %s"
+# Its first two conditions are those of the index of benched keys.
+_BENCHED = f"FROM pools_key WHERE pool_id = %s AND NOT (bench = 'active') AND {states.STATE} IN ('spent', 'invalid')"
+_DUE_FOR_TRIAL = f"""
+    SELECT id, sealed {_BENCHED} AND tried_at <= %s AND NOT EXISTS (SELECT 1 {_BENCHED} AND tried_at > %s)
+    ORDER BY tried_at LIMIT 1
+"""
+_USE = """
+    UPDATE pools_key SET used = CASE WHEN used + %s < reported THEN reported ELSE used + %s END,
+        turn = COALESCE(%s, turn) WHERE id = %s
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +54,7 @@ class Credential:
     key_id: int | None = None
     sealed: str = ""
     only: bool = False  # there is no other key to move on to
+    on_trial: bool = False  # it is benched, and a success brings it back
 
 
 @dataclass(slots=True, eq=False)
@@ -60,13 +73,32 @@ class Rotation:
     """The head of one pool's order, deep enough for one batch of calls."""
 
     def __init__(self, pool: Pool, depth: int, now: datetime) -> None:
-        periods.catch_up(pool)
-        self._pool = pool
+        self._pool, self._now = pool, now
         self._order = _ORDER[pool.strategy]
-        statement = _USABLE.format(
+        statement = _ACTIVE.format(
             ", ".join(f"{column[1:]} DESC" if column[0] == "-" else column for column in self._order)
         )
         self._candidates = [_Candidate(*row) for row in sql.rows(statement, [pool.pk, sql.moment(now), depth + 1])]
+        self._trial_sought = False
+
+    def take_for_trial(self) -> Credential | None:
+        """The spent or invalid key that has waited longest, if it is time to try one."""
+        if self._trial_sought:
+            return None
+        self._trial_sought = True
+        wait = TRIAL_AFTER if self._candidates else TRIAL_PACE
+        now, due, paced = (sql.moment(self._now - ago) for ago in (timedelta(), wait, TRIAL_PACE))
+        found = sql.rows(_DUE_FOR_TRIAL, [self._pool.pk, now, due, self._pool.pk, now, paced])
+        return self._put_on_trial(*found[0]) if found else None
+
+    def take_for_probe(self, tried: Collection[int | None]) -> Credential | None:
+        """A benched key that has not been tried, since someone who tests may just have mended it at the vendor."""
+        if len(tried) >= TRIALS_IN_A_PROBE:
+            return None
+        untried = states.with_state(self._pool.keys.exclude(pk__in=filter(None, tried)))
+        benched = untried.exclude(state__in=[State.ACTIVE, State.PAUSED])  # type: ignore[misc]
+        found = benched.order_by("tried_at").values_list("pk", "sealed").first()
+        return self._put_on_trial(*found) if found else None
 
     def take(self, tried: Collection[int | None], turn: int, amount: float) -> Credential | None:
         """The first key not yet tried. Later calls in the batch see it as used."""
@@ -79,45 +111,45 @@ class Rotation:
         only = not tried and len(self._candidates) == 1
         return Credential(unseal_key(key.sealed, self._pool.pk, key.id), key.id, key.sealed, only)
 
+    def _put_on_trial(self, key_id: int, sealed: str) -> Credential:
+        Key.objects.filter(pk=key_id).update(tried_at=self._now)
+        return Credential(unseal_key(sealed, self._pool.pk, key_id), key_id, sealed, on_trial=True)
+
 
 def count(amounts: Mapping[int, float], turns: Mapping[int, int]) -> None:
     """Add to keys' usage (or take a refund from it), and move those in `turns` to the back of the rotation."""
     sql.for_each(_USE, [(amount, amount, turns.get(key_id), key_id) for key_id, amount in amounts.items()])
 
 
-def doubt(key_id: int, amount: float, now: datetime) -> None:
-    """Mark part of a key's count as a guess: the worst case of a call that the vendor may or may not have billed."""
-    Key.objects.filter(pk=key_id).update(doubtful=F("doubtful") + amount, doubted_at=now)
-
-
-def bench(pool: Pool, credential: Credential, failure: Failure | None, now: datetime) -> None:
-    """Act on the vendor's verdict on a key, unless the key has been replaced meanwhile. None is a success."""
-    state, until = State.ACTIVE, None
+def bench(credential: Credential, failure: Failure, now: datetime) -> None:
+    """Act on the vendor's verdict on a key, unless the key has been replaced meanwhile."""
+    key, until = Key.objects.filter(pk=credential.key_id or 0, sealed=credential.sealed), None
     match failure:
         case Failure(verdict=Verdict.WRONG_KEY):
             state = State.INVALID
         case Failure(verdict=Verdict.NO_CREDIT):
-            state, until = State.SPENT, periods.end(pool.vendor, now)
+            state = State.SPENT
         case Failure(verdict=Verdict.RATE_LIMIT, retry_after=wait):
             seconds = DEFAULT_COOLING if wait is None else min(max(wait, 1), MAX_COOLING)
             state, until = State.COOLING, now + timedelta(seconds=seconds)
-        case Failure():
+            key = key.filter(bench__in=states.IN_ROTATION)  # a slower call must not undo a graver verdict
+        case _:
             return
+    reason = failure.message[:400]
+    key.update(bench=state, benched_until=until, reason=reason, shows_in_usage=failure.shows_in_usage, tried_at=now)
+
+
+def bring_back(credential: Credential, sent_at: datetime) -> None:
+    """End the bench of a key that has answered a trial or a retry."""
     key = Key.objects.filter(pk=credential.key_id or 0, sealed=credential.sealed)
-    if state in (State.ACTIVE, State.COOLING):  # a slower call must not undo a graver verdict
-        key = key.filter(Q(bench__in=[State.ACTIVE, State.COOLING]) | Q(benched_until__lte=now))
-    key.update(bench=state, benched_until=until, reason=failure.message[:400] if failure else "")
+    # A slow success must not undo a graver verdict that another call has brought meanwhile.
+    key = key.filter(Q(tried_at__lte=sent_at) if credential.on_trial else Q(bench__in=states.IN_ROTATION))
+    key.update(bench=State.ACTIVE, benched_until=None, reason="")
 
 
 def exhausted(pool: Pool, now: datetime) -> Failed:
-    """Why a pool has no key to give, led by whatever will pass soonest."""
-    keys = list(pool.keys.only("pool", "paused", "bench", "benched_until"))
-    states = Counter(key.state for key in keys)
-    summary = ", ".join(f"{number} {str(state.label).lower()}" for state, number in states.items())
-    message = _("The pool %(pool)s has no key that can be used (%(states)s).") % {"pool": pool.name, "states": summary}
-    if states[State.ACTIVE]:  # it was tried, and has already cooled
-        return Failed(Cause.RATE_LIMIT, _("Every key in %(pool)s has been tried.") % {"pool": pool.name}, retry_after=1)
-    for state, cause in (State.COOLING, Cause.RATE_LIMIT), (State.SPENT, Cause.NO_CREDIT):
-        if returns := [key.benched_until for key in keys if key.state is state and key.benched_until]:
-            return Failed(cause, message, retry_after=(min(returns) - now).total_seconds())
-    return Failed(Cause.WRONG_KEY if states[State.INVALID] else Cause.NO_KEY, message)
+    """Why a call gets no further key from the pool."""
+    all_tried = Failed(
+        Cause.RATE_LIMIT, _("Every key in %(pool)s has been tried.") % {"pool": pool.name}, retry_after=1
+    )
+    return states.refusal(pool, states.count([pool.pk], now)[pool.pk], now) or all_tried

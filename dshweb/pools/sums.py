@@ -1,89 +1,74 @@
-"""Adding up pools' keys and accounts. The database does it, so that a page costs much the same for any number."""
+"""Adding up what pools' accounts have left. The database does it, so that a page costs much the same for any number."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import NamedTuple
 
 from dshweb.db import sql
+from dshweb.pools import states
 
 
-class Part(NamedTuple):
-    """A pool's settled accounts together, or one whose keys may not belong together."""
+class Credit(NamedTuple):
+    """The figures of one account that has an unsure key, or of all a pool's other accounts together."""
 
     unsure_account: int | None
-    active: int
-    cooling: int
-    spent: int
-    invalid: int
-    paused: int
-    failing: int  # serving keys whose last reading failed
+    keys: int
+    sure_keys: int
     limited: int  # accounts with a known limit
-    boundless: int  # accounts with a serving key that no known limit holds
-    counted: float
+    unlimited: int  # accounts with a key in rotation that no known limit holds
+    unknown_resets: int  # accounts in use whose reset no reading has shown
     reported: float
     used: float
     limit: float
-    remaining: float
-    oldest: datetime | None  # reading of a serving key
-    newest: datetime | None
+    left: float  # that its keys in rotation can reach
+    sure_left: float  # that those of them can reach which are surely on it
+    reset_at: datetime | None  # the earliest that readings have shown
 
 
-_STATEMENT = """
-    WITH stated AS (
-        SELECT *, CASE WHEN paused THEN 'paused' WHEN benched_until <= %s THEN 'active' ELSE bench END AS state
-        FROM pools_key WHERE pool_id IN ({pools})
-    ), grouped AS (
-        SELECT pool_id, account_id, COUNT(*) AS size, COUNT(cap) AS capped, SUM(cap) AS caps,
-            SUM(used) AS own, SUM(counted) AS counted, SUM(reported) AS own_reported,
-            COUNT(*) FILTER (WHERE "grouping" = 'unsure') AS unsure,
-            COUNT(*) FILTER (WHERE state = 'active') AS active,
-            COUNT(*) FILTER (WHERE state = 'cooling') AS cooling,
-            COUNT(*) FILTER (WHERE state = 'spent') AS spent,
-            COUNT(*) FILTER (WHERE paused) AS paused,
-            COUNT(*) FILTER (WHERE read_error <> '' AND {serving}) AS failing,
-            COUNT(*) FILTER (WHERE cap IS NULL AND {serving}) AS uncapped,
-            COALESCE(SUM(cap - used) FILTER (WHERE cap > used AND {serving}), 0) AS room,
-            MIN(read_at) FILTER (WHERE {serving}) AS oldest, MAX(read_at) AS newest
-        FROM stated GROUP BY pool_id, account_id
-    ), joined AS (
-        SELECT grouped.*, account.cap, COALESCE(account.reported, own_reported) AS reported,
-            COALESCE((
-                SELECT CASE WHEN account.adjustment + SUM(used) < account.reported THEN account.reported
-                    ELSE account.adjustment + SUM(used) END
-                FROM pools_key WHERE account_id = account.id
-            ), own) AS used,
-            capped = size AND (account.cap IS NULL OR caps < account.cap) AS by_keys
-        FROM grouped LEFT JOIN pools_account account ON account.id = account_id
-        LIMIT 1000000000 OFFSET 0  -- keeps either planner from repeating the subquery at each use of `used`
+_NO_CAP = 1e18  # stands for the room of a key without a cap of its own
+_STATEMENT = f"""
+    WITH each_key AS (
+        SELECT *, "grouping" <> 'unsure' AS sure,
+            CASE WHEN {states.STATE} NOT IN ('active', 'cooling') OR used >= cap THEN 0
+                ELSE COALESCE(cap - used, {_NO_CAP}) END AS room
+        FROM pools_key WHERE pool_id IN ({{pools}})
+    ), by_account AS (
+        SELECT pool_id, account_id, COUNT(*) AS size, COUNT(*) FILTER (WHERE sure) AS sure_size,
+            SUM(room) AS room, COALESCE(SUM(room) FILTER (WHERE sure), 0) AS sure_room,
+            SUM(COALESCE(cap, {_NO_CAP})) AS key_caps, SUM(used) AS keys_used, SUM(reported) AS keys_reported
+        FROM each_key GROUP BY pool_id, account_id
+    ), with_usage AS MATERIALIZED (
+        SELECT by_account.*, cap, reported, reset_at, key_caps < COALESCE(cap, {_NO_CAP}) AS held_by_keys,
+            adjustment + (SELECT SUM(used) FROM pools_key WHERE account_id = account.id) AS running
+        FROM by_account JOIN pools_account account ON account.id = account_id
+    ), with_credit AS (
+        SELECT *, CASE WHEN running < reported THEN reported ELSE running END AS used FROM with_usage
     )
-    SELECT pool_id, CASE WHEN unsure > 0 AND size > 1 THEN account_id END,
-        SUM(active), SUM(cooling), SUM(spent), SUM(size - active - cooling - spent - paused), SUM(paused), SUM(failing),
-        COUNT(*) FILTER (WHERE cap IS NOT NULL OR by_keys),
-        COUNT(*) FILTER (WHERE cap IS NULL AND uncapped > 0),
-        SUM(counted),
-        SUM(CASE WHEN by_keys THEN own_reported ELSE reported END),
-        SUM(CASE WHEN by_keys THEN own ELSE used END),
-        SUM(CASE WHEN by_keys THEN caps ELSE COALESCE(cap, 0) END),
-        SUM(CASE
-            WHEN uncapped = 0 AND (cap IS NULL OR room < cap - used) THEN room
-            WHEN cap > used THEN cap - used
-            ELSE 0 END),
-        MIN(oldest), MAX(newest)
-    FROM joined GROUP BY 1, 2
+    SELECT pool_id, CASE WHEN sure_size < size THEN account_id END, SUM(size), SUM(sure_size),
+        COUNT(*) FILTER (WHERE cap IS NOT NULL OR held_by_keys),
+        COUNT(*) FILTER (WHERE cap IS NULL AND room >= {_NO_CAP}),
+        COUNT(*) FILTER (WHERE reset_at IS NULL AND reported > 0),
+        SUM(CASE WHEN held_by_keys THEN keys_reported ELSE reported END),
+        SUM(CASE WHEN held_by_keys THEN keys_used ELSE used END),
+        SUM(CASE WHEN held_by_keys THEN key_caps ELSE COALESCE(cap, 0) END),
+        SUM({{left}}), SUM({{sure_left}}), MIN(reset_at)
+    FROM with_credit GROUP BY 1, 2
+"""
+# The lesser of the keys' room and the account's credit, or nothing if neither has a known limit.
+_LEFT = f"""
+    CASE WHEN {{room}} < COALESCE(cap - used, {_NO_CAP}) THEN {{room}} WHEN cap > used THEN cap - used ELSE 0 END
 """
 
 
-def of_pools(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, list[Part]]:
-    parts: defaultdict[int, list[Part]] = defaultdict(list)
-    if pool_ids:
-        statement = _STATEMENT.format(pools=", ".join(["%s"] * len(pool_ids)), serving="state IN ('active', 'cooling')")
-        for pool_id, account, *figures, oldest, newest in sql.rows(statement, [sql.moment(now), *pool_ids]):
-            counts, amounts = map(int, figures[:8]), figures[8:]  # PostgreSQL's sum of counts is a decimal
-            parts[pool_id].append(Part._make([account, *counts, *amounts, _moment(oldest), _moment(newest)]))
-    return parts
-
-
-def _moment(value: Any) -> datetime | None:
-    """SQLite gives an aggregate's time as text. Both databases give it in UTC."""
-    return datetime.fromisoformat(str(value)).replace(tzinfo=UTC) if value else None
+def of_pools(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, list[Credit]]:
+    credits: defaultdict[int, list[Credit]] = defaultdict(list)
+    statement = _STATEMENT.format(
+        pools=", ".join(["%s"] * len(pool_ids)),
+        left=_LEFT.format(room="room"),
+        sure_left=_LEFT.format(room="sure_room"),
+    )
+    for pool_id, account, *figures, reset_at in sql.rows(statement, [sql.moment(now), *pool_ids]) if pool_ids else []:
+        counts, amounts = map(int, figures[:5]), map(float, figures[5:])  # PostgreSQL's sums can be decimals
+        credits[pool_id].append(Credit._make([account, *counts, *amounts, states.read_moment(reset_at)]))
+    return credits

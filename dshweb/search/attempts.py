@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from dshweb.causes import Cause, Failed
-from dshweb.ledger.models import OK, PENDING
+from dshweb.ledger.models import KEYLESS, OK, PENDING
 from dshweb.pools.models import Pool
 from dshweb.pools.rotation import Credential
 from dshweb.search.catalog import Catalog
@@ -27,7 +27,7 @@ class Errand:
 
     @property
     def probing(self) -> bool:
-        """A probe is paid for and recorded, but changes no key's state or turn."""
+        """A probe is paid for and recorded, but it benches no key and takes no key's turn."""
         return self.via == PROBE
 
 
@@ -37,7 +37,6 @@ class Attempt:
     entry_id: str
     operation: Operation
     credits: int  # the worst case, reserved while it is under way
-    price: float  # of one credit, on the pool's gauge
     pool: Pool | None = None
     tried: frozenset[int | None] = frozenset()
     credential: Credential | None = None  # the clerk takes one from the pool unless given one
@@ -55,11 +54,15 @@ class Attempt:
     charged: int = 0
     verdict: Failure | None = None
 
+    def amount(self, credits: int) -> float:
+        """What so many of its credits come to on its pool's gauge."""
+        return self.pool.vendor.meter.amount(self.operation, credits) if self.pool else 0
+
     @property
     def key_name(self) -> str:
         if self.credential is None or self.refusal:
             return ""
-        return self.credential.secret.mask if self.credential.secret else "keyless"
+        return self.credential.secret.mask if self.credential.secret else KEYLESS
 
     @property
     def failure_label(self) -> str:

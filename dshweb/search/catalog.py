@@ -1,20 +1,15 @@
 """What a worker keeps in memory, and the check at each request that it is still current."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from dshweb.db.locks import current_version
 from dshweb.entries import routing, snapshots
 from dshweb.entries.plugins import WEB
+from dshweb.entries.routing import Route
 from dshweb.entries.snapshots import Snapshot
 from dshweb.team import tokens
 from dshweb.team.models import Token
 from providers.contract import Operation
-
-
-class Route(NamedTuple):
-    entries: list[Snapshot]
-    starts_with_fallback: bool = False
 
 
 @dataclass
@@ -32,8 +27,7 @@ class Catalog:
 
     def route(self, operation: Operation) -> Route:
         if operation not in self._routes:
-            in_turn, first = routing.route(self.entries, operation), routing.serving_or_none(self.entries, operation)
-            self._routes[operation] = Route(in_turn, starts_with_fallback=first is None)
+            self._routes[operation] = routing.route(self.entries, operation)
         return self._routes[operation]
 
     @property

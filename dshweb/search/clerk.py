@@ -12,12 +12,12 @@ from typing import Literal
 from django.db import connection
 from django.utils import timezone
 
-from dshweb.causes import MAY_BE_BILLED, Failed
+from dshweb.causes import Failed
 from dshweb.db import sql
 from dshweb.db.locks import locked
 from dshweb.ledger import writing
 from dshweb.ledger.models import OK, PENDING
-from dshweb.pools import periods, rotation
+from dshweb.pools import rotation
 from dshweb.pools.models import Pool
 from dshweb.search.attempts import Attempt
 from dshweb.team import budgets, tokens
@@ -69,7 +69,7 @@ def _open(attempts: list[Attempt], ids: Iterator[int], now: datetime) -> None:
                 continue
         key_id = attempt.credential.key_id if attempt.credential else None
         if key_id:
-            amounts[key_id] += attempt.credits * attempt.price
+            amounts[key_id] += attempt.amount(attempt.credits)
             if not errand.probing:
                 turns[key_id] = row_id
         attempt.id, attempt.opened_at = row_id, now
@@ -97,7 +97,12 @@ def _admit(
         raise attempt.refusal
     budget.check(attempt.errand.member, attempt.credits)
     if attempt.pool and attempt.credential is None:
-        attempt.credential = rotations[attempt.pool].take(attempt.tried, row_id, attempt.credits * attempt.price)
+        keys = rotations[attempt.pool]
+        if attempt.errand.probing:
+            attempt.credential = keys.take_for_probe(attempt.tried)
+        elif not attempt.tried and attempt.pool.vendor.meter.counts(attempt.operation):
+            attempt.credential = keys.take_for_trial()
+        attempt.credential = attempt.credential or keys.take(attempt.tried, row_id, attempt.amount(attempt.credits))
         if attempt.credential is None:
             raise rotation.exhausted(attempt.pool, now)
     budget.reserve(attempt.errand.member, attempt.credits)
@@ -130,18 +135,17 @@ def _close(attempts: list[Attempt], now: datetime) -> None:
         if attempt.id is None or attempt.opened_at is None or attempt.credential is None:
             continue
         row = writing.Completed(str(attempt.outcome), attempt.status, attempt.milliseconds, attempt.charged, attempt.id)
-        difference, pool, key_id = attempt.charged - attempt.credits, attempt.pool, attempt.credential.key_id
-        if not difference:
+        if attempt.charged == attempt.credits:
             as_reserved.append(row)
         elif writing.complete_one(row):
-            corrections[attempt.errand.member.pk, attempt.opened_at.date()] += difference
-            if pool and key_id and periods.start(pool.vendor, now) <= attempt.opened_at.date():
-                amounts[key_id] += difference * attempt.price
-        if key_id and attempt.charged and attempt.outcome in MAY_BE_BILLED:
-            rotation.doubt(key_id, attempt.charged * attempt.price, now)
-        recovered = attempt.retrying and attempt.outcome == OK
-        if pool and (attempt.verdict or recovered) and not attempt.errand.probing:
-            rotation.bench(pool, attempt.credential, attempt.verdict, now)
+            corrections[attempt.errand.member.pk, attempt.opened_at.date()] += attempt.charged - attempt.credits
+            if key_id := attempt.credential.key_id:
+                amounts[key_id] += attempt.amount(attempt.charged) - attempt.amount(attempt.credits)
+        changes_keys = attempt.pool and not attempt.errand.probing
+        if attempt.outcome == OK and (attempt.credential.on_trial or (attempt.retrying and changes_keys)):
+            rotation.bring_back(attempt.credential, attempt.opened_at)
+        elif attempt.verdict and changes_keys:
+            rotation.bench(attempt.credential, attempt.verdict, now)
     writing.complete(as_reserved)
     budgets.add(corrections)
     rotation.count(amounts, {})

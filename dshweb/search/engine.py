@@ -1,18 +1,21 @@
 """One engine for the gateway and the probe: check the caller, choose the entry, queue, and call."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
 
 from dshweb.causes import Cause, Failed
 from dshweb.db.threads import Batcher
-from dshweb.entries.snapshots import Snapshot, Source
+from dshweb.entries import remedies
+from dshweb.entries.routing import Route
+from dshweb.entries.snapshots import Snapshot
 from dshweb.outbound.client import Client
 from dshweb.search import clerk
 from dshweb.search.attempts import Attempt, Errand
-from dshweb.search.catalog import Catalog, Lookup, Route
+from dshweb.search.catalog import Catalog, Lookup
 from dshweb.search.failover import Failover
 from dshweb.search.queues import Queue
 from dshweb.team import tokens
@@ -53,6 +56,17 @@ class Engine:
             raise Failed(Cause.BAD_TOKEN, _("The dshweb token is missing, wrong, expired or revoked."))
         return Errand(token.member, catalog, via, token)
 
+    @asynccontextmanager
+    async def counting(self, errand: Errand, operation: Operation) -> AsyncIterator[None]:
+        """Every call runs inside this, so that one which ends before its first attempt is in the ledger too."""
+        try:
+            yield
+        except (Failed, asyncio.CancelledError) as error:
+            if not errand.attempts:
+                refusal = error if isinstance(error, Failed) else Failed(Cause.ABORTED, "")
+                await self._record_refusal(errand, refusal.entry_id, operation, refusal)
+            raise
+
     async def search(self, errand: Errand, query: Any, limit: Any = None, entry: Snapshot | None = None) -> Results:
         if not isinstance(query, str) or not query.strip() or len(query) > MAX_QUERY:
             raise Failed(
@@ -75,20 +89,27 @@ class Engine:
         try:
             call = describe(entry)
         except Rejected as rejection:
-            raise Failed(Cause.BAD_REQUEST, str(rejection)) from None
+            raise Failed(Cause.BAD_REQUEST, str(rejection), entry_id=entry.id) from None
         own_budget = entry.value.get("searchTimeoutMs") if call.operation is Operation.SEARCH else None
         deadline = asyncio.get_running_loop().time() + (own_budget / 1000 if own_budget else call.limits.seconds)
         queue = self._queue(entry.id, errand.catalog.queue_limits)
         try:
-            _require_usable(entry, call.operation)
+            if unusable := entry.refusal(call.operation):
+                raise unusable
             await queue.enter(deadline)
         except Failed as refusal:
-            await self._books.submit(("open", Attempt(errand, entry.id, call.operation, 0, 0, refusal=refusal)))
+            await self._record_refusal(errand, entry.id, call.operation, refusal)
             raise
         try:
             return await Failover(self._books, self.client, errand, entry, call, deadline).run()
+        except Failed as failure:
+            remedies.fitted(failure, entry)
+            raise
         finally:
             queue.leave()
+
+    async def _record_refusal(self, errand: Errand, entry_id: str, operation: Operation, refusal: Failed) -> None:
+        await self._books.submit(("open", Attempt(errand, entry_id, operation, 0, refusal=refusal)))
 
     async def _along(self, errand: Errand, route: Route, describe: Callable[[Snapshot], Call[T]]) -> T:
         errand.fallback = route.starts_with_fallback
@@ -106,12 +127,3 @@ class Engine:
         if entry_id not in self.queues or self.queues[entry_id].limits != limits:
             self.queues[entry_id] = Queue(*limits)
         return self.queues[entry_id]
-
-
-def _require_usable(entry: Snapshot, operation: Operation) -> None:
-    if entry.obstacle:
-        raise Failed(Cause.BLOCKED_ADDRESS, entry.obstacle)
-    if entry.source in (Source.NONE, Source.KEYLESS) and operation not in entry.vendor.keyless:
-        message = _("%(id)s has no key: the pool %(pool)s is empty, and the server has no %(variable)s.")
-        names = {"id": entry.id, "pool": entry.pool_name, "variable": entry.vendor.key_variables[0]}
-        raise Failed(Cause.NO_KEY, message % names)

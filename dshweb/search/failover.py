@@ -74,13 +74,12 @@ class Failover(Generic[T]):
 
     async def _with_retries(self, credential: Credential | None) -> T:
         """Use one key: the given one, or the pool's next."""
-        vendor, call = self.entry.vendor, self.call
+        call = self.call
         pool = self.entry.pool if self.entry.source is Source.POOL else None
-        price = vendor.meter.price(call.operation)
         retrying = False
         while True:
             attempt = Attempt(
-                self.errand, self.entry.id, call.operation, call.credits, price, pool, self.tried, credential, retrying
+                self.errand, self.entry.id, call.operation, call.credits, pool, self.tried, credential, retrying
             )
             try:
                 return await self._attempt(attempt)

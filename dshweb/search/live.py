@@ -18,8 +18,8 @@ from providers.results import Reading
 
 
 def _describe(reading: Reading) -> str:
-    if reading.balance is not None:
-        return f"a balance of {reading.balance:g} {reading.currency}"
+    if reading.balances:
+        return "a balance of " + " and ".join(f"{amount:g} {currency}" for currency, amount in reading.balances.items())
     return f"{reading.account_used} used, of {reading.account_limit or 'an unknown limit'}"
 
 

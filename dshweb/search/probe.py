@@ -65,8 +65,8 @@ def cost(entry: Snapshot) -> str:
     if meter.kind == "credits":
         message = ngettext("One real search, for %(n)d credit.", "One real search, for %(n)d credits.", credits)
         return message % {"n": credits}
-    if price := meter.prices.get(Operation.SEARCH):
-        return _("One real search, for about $%(price)g.") % {"price": price * credits}
+    if meter.kind == "balance" and meter.priced:
+        return _("One real search, for about $%(price)g.") % {"price": meter.amount(Operation.SEARCH, credits)}
     return _("One real search, which the vendor counts like any other.")
 
 
@@ -74,7 +74,8 @@ async def run(engine: Engine, entry: Snapshot, query: str, *, by: Member) -> Out
     errand = Errand(by, await engine.catalog(), PROBE)
     started, results, failure = time.monotonic(), None, None
     try:
-        results = await engine.search(errand, query.strip() or DEFAULT_QUERY, entry=entry)
+        async with engine.counting(errand, Operation.SEARCH):
+            results = await engine.search(errand, query.strip() or DEFAULT_QUERY, entry=entry)
     except Failed as failed:
         failure = failed
     return Outcome(entry, round((time.monotonic() - started) * 1000), errand.attempts, results, failure)

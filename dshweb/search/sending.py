@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from dshweb.causes import Cause, Failed
 from dshweb.outbound.client import Client
-from providers.contract import Call, Failure, Vendor, Verdict
+from providers.contract import Call, FailedInside, Failure, Vendor, Verdict
 from providers.secret import Secret
 from providers.wire import Malformed, Rejected, Reply
 
@@ -18,10 +18,13 @@ class VendorFailed(Failed):
     """The vendor answered, but not with a success."""
 
     def __init__(self, vendor: Vendor, reply: Reply, verdict: Failure) -> None:
-        said = _("%(vendor)s answered %(status)d") % {"vendor": vendor.name, "status": reply.status}
+        names = {"vendor": vendor.name, "status": reply.status}
         if verdict.verdict is Verdict.NOT_VENDOR_API:
-            said = _("The address answered %(status)d, but not as %(vendor)s does")
-            said %= {"vendor": vendor.name, "status": reply.status}
+            said = _("The address answered %(status)d, but not as %(vendor)s does") % names
+        elif reply.status < 300:
+            said = _("%(vendor)s reported a failure") % names
+        else:
+            said = _("%(vendor)s answered %(status)d") % names
         super().__init__(
             Cause(verdict.verdict),
             f"{said}: {verdict.message}" if verdict.message else f"{said}.",
@@ -54,10 +57,15 @@ async def send(client: Client, vendor: Vendor, call: Call[Any], key: Secret | No
 
 def read(vendor: Vendor, call: Call[T], reply: Reply) -> T:
     if not 200 <= reply.status < 300:
-        raise VendorFailed(vendor, reply, vendor.judge(call.operation, reply))
+        failure = vendor.judge(call.operation, reply)
+        if failure.verdict is Verdict.OUTAGE and reply.body and reply.json is None and not vendor.owns(call.url):
+            failure = Failure(Verdict.NOT_VENDOR_API, "", failure.retry_after)  # the error page of whatever is there
+        raise VendorFailed(vendor, reply, failure)
     try:
         return call.read(reply)
     except Malformed:
         raise VendorFailed(vendor, reply, Failure(Verdict.NOT_VENDOR_API, "")) from None
+    except FailedInside as inside:
+        raise VendorFailed(vendor, reply, inside.failure) from None
     except Rejected as rejection:
         raise Unusable(Cause.BAD_REQUEST, str(rejection)) from None

@@ -3,21 +3,24 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
-from django.db.models import F
+from django.db.models import Count, F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.causes import Failed
 from dshweb.db.threads import in_thread
-from dshweb.entries import routing
+from dshweb.entries import remedies, routing
 from dshweb.entries.snapshots import Snapshot
 from dshweb.errors import Conflict
-from dshweb.pools import readings
-from dshweb.pools.models import Key, Pool
+from dshweb.ledger import recent
+from dshweb.pools import pacing, readings
+from dshweb.pools.models import Grouping, Key, Pool
 from dshweb.search.engine import Engine
 from dshweb.search.sending import VendorFailed, read, send
+from providers.results import Reading
 
 ROUND = 20  # keys of one pool in each background round
 PATIENCE = 20  # seconds that someone who asks for readings is kept waiting
@@ -26,12 +29,37 @@ PATIENCE = 20  # seconds that someone who asks for readings is kept waiting
 @dataclass(frozen=True)
 class Check:
     key: Key
-    made: bool  # False if the vendor's limit allowed no call
     failure: Failed | None = None
+    not_before: datetime | None = None  # if the vendor's limit allowed no call: when it will
+
+
+@dataclass
+class Refresh:
+    """What came of asking for a reading of every key in a pool."""
+
+    keys: int
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def failures(self) -> list[Failed]:
+        return [check.failure for check in self.checks if check.failure]
+
+    @property
+    def read(self) -> int:
+        return sum(not check.failure and not check.not_before for check in self.checks)
+
+    @property
+    def waiting(self) -> int:
+        """The keys that the vendor's limit, or the time allowed, left for later."""
+        return self.keys - self.read - len(self.failures)
+
+    @property
+    def not_before(self) -> datetime | None:
+        return min((check.not_before for check in self.checks if check.not_before), default=None)
 
 
 async def take_due(engine: Engine) -> None:
-    """One background round. Every worker runs it, and `readings.claim` lets only one of them read a key."""
+    """One background round. Every worker runs it, and `pacing.claim` lets only one of them read a key."""
     entries = (await engine.catalog()).entries
     names = {entry.pool_name for entry in entries.values() if entry.pool}
     through = {name: entry for name in names if (entry := routing.for_readings(entries, name))}
@@ -39,26 +67,46 @@ async def take_due(engine: Engine) -> None:
     await asyncio.gather(*(_take_in_turn(engine, through[name], keys) for name, keys in due.items()))
 
 
-async def refresh(engine: Engine, pool: Pool) -> None:
+async def refresh(engine: Engine, pool: Pool) -> Refresh:
     """Read every key that the vendor's limit allows, longest unread first."""
-    keys = await in_thread(lambda: list(pool.keys.order_by(F("read_at").asc(nulls_first=True), "position")))
+    entry, keys = await _entry_for(engine, pool), await in_thread(lambda: list(_longest_unread_first(pool.keys.all())))
+    done = Refresh(len(keys))
     with suppress(TimeoutError):
         async with asyncio.timeout(PATIENCE):
-            await check(engine, pool, keys)
+            for key in keys:
+                done.checks.append(await _take(engine, entry, key, routine=False))
+            if not done.failures and await in_thread(_awaits_proof, pool):
+                for key in keys:
+                    await _take(engine, entry, key, routine=False)
+    return done
 
 
 async def check(engine: Engine, pool: Pool, keys: Sequence[Key]) -> list[Check]:
+    entry = await _entry_for(engine, pool)
+    return [await _take(engine, entry, key, routine=False) for key in keys]
+
+
+async def _entry_for(engine: Engine, pool: Pool) -> Snapshot:
     entry = routing.for_readings((await engine.catalog()).entries, pool.name)
     if entry is None:
         raise Conflict(_("Readings go through an entry, and none with a usable base URL names this pool."))
-    return [await _take(engine, entry, key, routine=False) for key in keys]
+    return entry
+
+
+def _awaits_proof(pool: Pool) -> bool:
+    """Whether a key seems to be on an account of its own, which a second round of readings can prove."""
+    unsure = pool.keys.filter(grouping=Grouping.UNSURE).annotate(sharing=Count("account__keys"))
+    return unsure.filter(sharing=1).exists()
+
+
+def _longest_unread_first(keys: QuerySet[Key]) -> QuerySet[Key]:
+    return keys.order_by(F("read_at").asc(nulls_first=True), "position")
 
 
 def _due(pool_names: list[str]) -> dict[str, list[Key]]:
     due = Key.objects.filter(read_after__lte=timezone.now(), pool__name__in=pool_names).select_related("pool")
-    unread_first = due.order_by(F("read_at").asc(nulls_first=True), "position")
     names = set(due.values_list("pool__name", flat=True).distinct())
-    return {name: list(unread_first.filter(pool__name=name)[:ROUND]) for name in names}
+    return {name: list(_longest_unread_first(due.filter(pool__name=name))[:ROUND]) for name in names}
 
 
 async def _take_in_turn(engine: Engine, entry: Snapshot, keys: list[Key]) -> None:
@@ -69,8 +117,8 @@ async def _take_in_turn(engine: Engine, entry: Snapshot, keys: list[Key]) -> Non
 
 
 async def _take(engine: Engine, entry: Snapshot, key: Key, *, routine: bool) -> Check:
-    if not await in_thread(readings.claim, key, routine=routine):
-        return Check(key, made=False)
+    if not_before := await in_thread(pacing.claim, key, routine=routine):
+        return Check(key, not_before=not_before)
     asked_at = timezone.now()
     call = entry.vendor.usage(entry.value, asked_at)
     deadline = asyncio.get_running_loop().time() + call.limits.seconds
@@ -79,6 +127,10 @@ async def _take(engine: Engine, entry: Snapshot, key: Key, *, routine: bool) -> 
     except Failed as failure:
         verdict = failure.verdict if isinstance(failure, VendorFailed) else None
         await in_thread(readings.record_failure, key, failure.message, verdict)
-        return Check(key, made=True, failure=failure)
-    await in_thread(readings.record, key, reading, asked_at)
-    return Check(key, made=True)
+        return Check(key, failure=remedies.fitted(failure, entry))
+    await in_thread(_record, key, reading, asked_at)
+    return Check(key)
+
+
+def _record(key: Key, reading: Reading, asked_at: datetime) -> None:
+    readings.record(key, reading, asked_at, recent.use_of_account(key, asked_at - readings.LONGEST_LAG))

@@ -10,7 +10,7 @@ from django.db import Error as DatabaseError
 from dshweb.dashboard import jobs
 from dshweb.db.threads import in_thread
 from dshweb.ledger import writing
-from dshweb.pools import readings
+from dshweb.pools import pacing
 from dshweb.search import usage
 from dshweb.search.engine import Engine
 
@@ -21,7 +21,7 @@ Job = Callable[[Engine], Awaitable[None]]
 JOBS: list[tuple[float, Job]] = [  # the seconds between runs, and the job
     (2, usage.take_due),
     (30, lambda engine: in_thread(writing.release_abandoned)),
-    (3600, lambda engine: in_thread(readings.forget_old_calls)),
+    (3600, lambda engine: in_thread(pacing.forget_old_calls)),
     (3600, lambda engine: in_thread(SessionStore.clear_expired)),
     *jobs.JOBS,
 ]

@@ -15,6 +15,7 @@ urlpatterns = [
     page("pools/<name>/preview/", keys.preview, "keys-preview", KEYS, POST),
     page("pools/<name>/keys/", keys.add, "keys-add", KEYS, POST),
     page("pools/<name>/keys/<int:key_id>/", keys.detail, "key", KEYS, BOTH),
+    page("pools/<name>/keys/<int:key_id>/live/", keys.live, "key-live", KEYS),
     page("pools/<name>/keys/<int:key_id>/arrange/", keys.arrange, "key-arrange", KEYS, POST),
     page("pools/<name>/keys/<int:key_id>/reinstate/", keys.reinstate, "key-reinstate", KEYS, POST),
     page("pools/<name>/keys/<int:key_id>/replace/", keys.replace, "key-replace", KEYS, POST),

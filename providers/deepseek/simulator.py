@@ -13,6 +13,7 @@ class DeepSeekSimulator(Simulator):
     key_prefix = "sk-"
     allowance = 5000
     currency = "CNY"
+    search_error = ""  # while set, its search tool fails with this code, inside a 200
 
     def routes(self) -> Mapping[tuple[str, str], Callable[[Request], Response]]:
         return {("POST", "/messages"): self.messages, ("GET", "/user/balance"): self.balance}
@@ -28,6 +29,9 @@ class DeepSeekSimulator(Simulator):
         if "anthropic-version" not in request.headers:
             return error(400, "The anthropic-version header is missing")
         key.pay(1)
+        if self.search_error:
+            failure = {"type": "web_search_tool_result_error", "error_code": self.search_error}
+            return Response(200, {"content": [{"type": "web_search_tool_result", "content": [failure]}]})
         self.answered += 1
         pages = made_up_pages(request.body["messages"][0]["content"][0]["text"].partition(": ")[2], 5)
         results = [
@@ -42,7 +46,8 @@ class DeepSeekSimulator(Simulator):
             return error(401, "Authentication Fails, Your api key is invalid")
         account = self.reported(request.key).account
         left = (account.limit - account.used) / 100
-        balances = [{"currency": self.currency, "total_balance": f"{left:.2f}"}]
+        amounts = {"USD": 0.0} | {self.currency: left}  # an empty entry can come before the funded one
+        balances = [{"currency": currency, "total_balance": f"{amount:.2f}"} for currency, amount in amounts.items()]
         return Response(200, {"is_available": left > 0, "balance_infos": balances})
 
 

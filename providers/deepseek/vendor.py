@@ -3,15 +3,18 @@
 The request is always built here from the query. Relaying a caller's would hand them a general model key.
 """
 
+import re
 from datetime import datetime
 
-from providers.contract import MIB, Call, Config, Limits, Meter, Operation, Vendor, Verdict
+from providers.contract import MIB, Call, Config, FailedInside, Failure, Limits, Meter, Operation, Vendor, Verdict
 from providers.results import Reading, Results, Source, collect
 from providers.secret import Secret
-from providers.wire import Json, Malformed, Rejected, Reply, dig, error_text, number, objects, text
+from providers.wire import Json, Malformed, Reply, dig, error_text, number, objects, text
 
 _PROMPT = "Perform a web search for the query: "
+_SEARCH_ERROR = "web_search_tool_result_error"
 _BALANCE_PATH = "/user/balance"
+_CURRENCY = re.compile("[A-Z]{3}")
 _LIMITS = Limits(seconds=55, reply_bytes=MIB)  # a model is slower than an index, and DSH waits a minute
 _VERDICTS = {
     400: Verdict.BAD_REQUEST,
@@ -30,7 +33,7 @@ class DeepSeek(Vendor):
     key_variables = ("DEEPSEEK_API_KEY",)
     keys_page = "https://platform.deepseek.com"
     # A search has no fixed price, so only readings move the gauge. The limit on them is a modest guess.
-    meter = Meter("balance", "month", readings=30, per_seconds=60, prices={Operation.SEARCH: 0})
+    meter = Meter("balance", "month", readings=30, per_seconds=60, priced=False)
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"x-api-key": key.reveal(), "Authorization": f"Bearer {key.reveal()}"} if key else {}
@@ -39,6 +42,7 @@ class DeepSeek(Vendor):
         body = {
             "model": config["model"],
             "max_tokens": config["maxTokens"],
+            "thinking": {"type": "disabled"},  # it would be paid for, and its words are dropped
             "messages": [{"role": "user", "content": [{"type": "text", "text": _PROMPT + query}]}],
             "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": config["maxUses"]}],
         }
@@ -57,15 +61,20 @@ class DeepSeek(Vendor):
         return Call(Operation.USAGE, "GET", url, _reading, credits=0)
 
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        return _VERDICTS.get(reply.status) if isinstance(reply.json, dict) and error_text(reply.json) else None
+        return _VERDICTS.get(reply.status) if text(dig(reply.json, "error", "message")) else None
 
 
 def _sources(blocks: list[Json]) -> list[Source]:
     """Only the sources are kept. The model's own prose would make this a way to chat on the team's key."""
     searches = [block.get("content") for block in blocks if block.get("type") == "web_search_tool_result"]
-    found = [item for search in searches if isinstance(search, list) for item in objects(search)]
-    if not any(isinstance(search, list) for search in searches):
-        raise Rejected("DeepSeek's model answered without searching. Try other words.")
+    if not searches:
+        raise FailedInside(Failure(Verdict.NOT_SEARCHED, "Its model answered without searching."))
+    items = [item for search in searches for item in objects([search] if isinstance(search, dict) else search)]
+    errors = [text(item.get("error_code"))[:64] for item in items if item.get("type") == _SEARCH_ERROR]
+    found = [item for item in items if item.get("type") != _SEARCH_ERROR]
+    if errors and not found:
+        verdict = Verdict.RATE_LIMIT if "too_many_requests" in errors else Verdict.NOT_SEARCHED
+        raise FailedInside(Failure(verdict, f"Its search failed with {error_text(errors)}."))
     cited: dict[str, str] = {}
     for citation in (citation for block in blocks for citation in objects(block.get("citations") or [])):
         cited.setdefault(text(citation.get("url")), text(citation.get("cited_text")))
@@ -79,15 +88,17 @@ def _sources(blocks: list[Json]) -> list[Source]:
 
 
 def _reading(reply: Reply) -> Reading:
-    """An account lists a balance in each currency that it has used. Take the one with the most in it."""
+    """An account can list a balance in several currencies, empty ones among them."""
+    listed = objects(dig(reply.json, "balance_infos"))
     try:
-        listed = objects(dig(reply.json, "balance_infos"))
-        balance, currency = max((float(text(info.get("total_balance"))), text(info.get("currency"))) for info in listed)
+        balances = {text(info.get("currency")): float(text(info.get("total_balance"))) for info in listed}
     except ValueError:
         raise Malformed from None
-    if number(balance) is None or len(currency) != 3 or not currency.isalpha():
+    if not balances or not all(
+        number(left) is not None and _CURRENCY.fullmatch(name) for name, left in balances.items()
+    ):
         raise Malformed
-    return Reading(balance=balance, currency=currency)
+    return Reading(balances=balances)
 
 
 VENDOR = DeepSeek()

@@ -38,8 +38,8 @@ class TavilySimulator(Simulator):
         if not isinstance(body.get("query"), str):
             problem = {"type": "missing", "loc": ["body", "query"], "msg": "Field required", "input": body}
             return Response(422, {"detail": [problem]})
-        if len(body["query"]) > 400:
-            return error(400, "Query is too long. Max query length is 400 characters.")
+        if len(body["query"]) > 1500:
+            return error(400, "Query is too long. Max query length is 1500 characters.")
         depth = body.get("search_depth") or ("advanced" if body.get("auto_parameters") else "basic")
         results = [
             {"url": url, "title": title, "content": excerpt, "score": 0.8, "raw_content": None}
@@ -91,6 +91,8 @@ class TavilySimulator(Simulator):
         key = self.keyless if keyless and request.path in ("/search", "/extract") else self.keys.get(request.key)
         if key is None:
             return error(401, "Unauthorized: missing or invalid API key.")
+        if key.account.disabled:
+            return error(402, "Your account is disabled because of an unpaid balance.")
         if key.retry_after is not None:
             return error(429, "Too many requests.", **{"Retry-After": str(key.retry_after)})
         if keyless and not key.can_pay(credits):

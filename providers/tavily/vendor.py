@@ -1,6 +1,7 @@
 """Tavily: search, extract, map and crawl, paid in monthly credits."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -30,6 +31,7 @@ _SEARCH_DEFAULTS: Json = {"maxResults": 5, "searchDepth": "basic", "chunksPerSou
 _VERDICTS = {
     400: Verdict.BAD_REQUEST,
     401: Verdict.WRONG_KEY,
+    402: Verdict.NO_CREDIT,
     403: Verdict.NOT_ENTITLED,
     422: Verdict.BAD_REQUEST,
     429: Verdict.RATE_LIMIT,
@@ -84,7 +86,8 @@ class Tavily(Vendor):
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
         if "cap_reached" in text(dig(reply.json, "error", "code")):  # the keyless allowance
             return Verdict.NO_CREDIT
-        if not error_text(dig(reply.json, "detail")):
+        detail = dig(reply.json, "detail")  # many other services put a bare sentence there
+        if not (text(dig(detail, "error")) or (reply.status == 422 and isinstance(detail, list))):
             return None
         if reply.status == 403 and operation in (Operation.MAP, Operation.CRAWL):  # an unsupported site
             return Verdict.BAD_REQUEST
@@ -92,8 +95,10 @@ class Tavily(Vendor):
 
     def judge(self, operation: Operation, reply: Reply) -> Failure:
         failure = super().judge(operation, reply)
+        if reply.status == 402:  # an account that is disabled over an unpaid bill
+            return replace(failure, shows_in_usage=False)
         keyless_wait = number(dig(reply.json, "error", "retry_after_seconds"))
-        return Failure(failure.verdict, failure.message, keyless_wait) if keyless_wait else failure
+        return replace(failure, retry_after=keyless_wait) if keyless_wait else failure
 
     def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
         return (432 if status == 402 else status), {"detail": {"error": message, "code": code}}
@@ -156,7 +161,7 @@ def _reading(reply: Reply) -> Reading:
     key, account = required(dig(reply.json, "key"), dict), required(dig(reply.json, "account"), dict)
     plan_used, plan_limit = number(account.get("plan_usage")), number(account.get("plan_limit"))
     return Reading(
-        key_used=number(key.get("usage")),
+        key_used=number(key.get("usage")) or 0,
         key_limit=number(key.get("limit")),
         account_used=None if plan_used is None else plan_used + (number(account.get("paygo_usage")) or 0),
         account_limit=None if plan_limit is None else plan_limit + (number(account.get("paygo_limit")) or 0),

@@ -58,7 +58,8 @@ class TinyFish(Vendor):
         return Call(Operation.USAGE, "GET", self.address(config, "/usage"), _reading, query=query, credits=0)
 
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        if not text(dig(reply.json, "error", "code")):
+        code = text(dig(reply.json, "error", "code"))
+        if not code.isupper():  # its own codes are in capitals, unlike those of most other services
             return None
         if dig(reply.json, "error", "details", "reason") == "free_allowance_exhausted":
             return Verdict.NO_CREDIT

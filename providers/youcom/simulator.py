@@ -23,11 +23,11 @@ class YouComSimulator(Simulator):
         return Response(403, {"message": "Missing Authentication Token"})
 
     def search(self, request: Request) -> Response:
-        asked = request.body or request.query
+        asked: dict[str, Any] = request.body or request.query
         query = asked.get("query")
         if not query:
             return Response(422, {"detail": [{"type": "missing", "loc": ["body", "query"], "msg": "Field required"}]})
-        web = [
+        web: list[dict[str, Any]] = [
             {"url": url, "title": title, "description": f"About {query}", "snippets": [excerpt]}
             | {"page_age": "2026-03-02T10:00:00"}
             for url, title, excerpt in made_up_pages(query, int(asked.get("count") or 10))
@@ -36,8 +36,15 @@ class YouComSimulator(Simulator):
             {"url": url, "title": title, "description": excerpt, "page_age": "2026-11-30T08:00:00"}
             for url, title, excerpt in made_up_pages(f"news of {query}", 2)
         ]
+        extraction = asked.get("extraction") or {}
+        read = web + news if extraction.get("extraction_mode") == "full_page" or asked.get("livecrawl") else []
+        for result in read:
+            result["contents"] = {"markdown": made_up_text(str(result["url"]))}
+        live_pages = 0 if extraction.get("extraction_source") == "cache" else len(read)
         metadata = {"search_uuid": str(uuid.uuid4()), "query": query, "latency": 0.4}
-        return self._bill(request, 0.5, {"results": {"web": web, "news": news}, "metadata": metadata})
+        return self._bill(
+            request, 0.5 + 0.1 * live_pages, {"results": {"web": web, "news": news}, "metadata": metadata}
+        )
 
     def contents(self, request: Request) -> Response:
         urls = request.body.get("urls") or []

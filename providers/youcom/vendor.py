@@ -1,18 +1,21 @@
 """You.com: search and contents, paid from a prepaid balance that another host reports."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import zip_longest
 from typing import Literal
 
-from providers.contract import Call, Config, Meter, Operation, Query, Relay, Vendor, Verdict, limits_for_pages
+from providers.contract import Call, Config, Failure, Meter, Operation, Query, Relay, Vendor, Verdict, limits_for_pages
 from providers.results import Page, Reading, Results, Source, collect
 from providers.secret import Secret
 from providers.wire import Json, Malformed, Rejected, Reply, count_urls, dig, error_text, number, objects, text
 
 _BILLING_HOST = "https://api.you.com"
 _BALANCE_PATH = "/v1/billing/account_balance"
+_SECTIONS = ("web", "news")
+_SPEND_CAP = "spend_cap_exceeded"
 _VERDICTS = {
     400: Verdict.BAD_REQUEST,
     401: Verdict.WRONG_KEY,
@@ -66,7 +69,7 @@ class YouCom(Vendor):
         return Call(Operation.USAGE, "GET", url, _reading, credits=0)
 
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        if dig(reply.json, "error") == "spend_cap_exceeded":
+        if dig(reply.json, "error") == _SPEND_CAP:
             return Verdict.NO_CREDIT
         if reply.status == 403 and (edge := text(dig(reply.json, "message"))):
             # The search host's edge turns away a wrong key and a wrong path alike, in different words.
@@ -76,6 +79,12 @@ class YouCom(Vendor):
         if reply.status in (400, 429) and (reply.json is not None or not reply.body):  # their bodies are not specified
             return _VERDICTS[reply.status]
         return _VERDICTS.get(reply.status) if isinstance(reply.json, dict) and error_text(reply.json) else None
+
+    def judge(self, operation: Operation, reply: Reply) -> Failure:
+        failure = super().judge(operation, reply)
+        if dig(reply.json, "error") == _SPEND_CAP:  # the cap is the key's own, and the balance does not show it
+            return replace(failure, shows_in_usage=False)
+        return failure
 
     def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
         if status == 402:
@@ -91,10 +100,17 @@ class YouCom(Vendor):
 
     def _relay_search(self, method: Literal["GET", "POST"], config: Config, query: Query, body: Json) -> Call[bytes]:
         def read(reply: Reply) -> bytes:
-            _sections(reply)
+            _results(reply)
             return reply.body
 
-        full_pages = dig(body, "extraction", "extraction_mode") == "full_page" or "livecrawl" in body | dict(query)
+        def billed(reply: Reply) -> int:
+            """The reply does not say which pages came from You.com's cache for free, so each counts as live."""
+            return 1 + min(live_pages, sum(bool(item.get("contents")) for item in _results(reply)))
+
+        asked = dict(query) | body
+        full_pages = dig(asked, "extraction", "extraction_mode") == "full_page" or bool(asked.get("livecrawl"))
+        crawls = full_pages and dig(asked, "extraction", "extraction_source") != "cache"
+        live_pages = len(_SECTIONS) * _count(asked) if crawls else 0
         url = self.address(config, "/v1/search")
         return Call(
             Operation.SEARCH,
@@ -103,6 +119,8 @@ class YouCom(Vendor):
             read,
             query,
             body if method == "POST" else None,
+            credits=1 + live_pages,
+            billed=billed if live_pages else None,
             wider=limits_for_pages(full_pages),
         )
 
@@ -113,6 +131,12 @@ class YouCom(Vendor):
 
         url = self.address(config, "/v1/contents")
         return Call(Operation.FETCH, "POST", url, read, body=body, credits=count_urls(body), billed=_pages)
+
+
+def _count(asked: Json) -> int:
+    """The most results in each section. Anything but a plain count is taken for the largest that You.com allows."""
+    count = str(asked.get("count") or 10)
+    return int(count) if count.isascii() and count.isdigit() and len(count) < 3 else 100
 
 
 def _pages(reply: Reply) -> int:
@@ -129,6 +153,11 @@ def _sections(reply: Reply) -> Json:
     return sections
 
 
+def _results(reply: Reply) -> list[Json]:
+    sections = _sections(reply)
+    return [item for name in _SECTIONS for item in objects(sections.get(name) or [])]
+
+
 def _source(item: Json) -> Source:
     excerpts = item.get("snippets")
     snippet = "\n".join(filter(None, map(text, excerpts))) if isinstance(excerpts, list) else ""
@@ -140,7 +169,7 @@ def _reading(reply: Reply) -> Reading:
     cents = number(dig(reply.json, "data", "attributes", "balance"))
     if cents is None:
         raise Malformed
-    return Reading(balance=cents / 100, account_id=text(dig(reply.json, "data", "id")))
+    return Reading(balances={"USD": cents / 100}, account_id=text(dig(reply.json, "data", "id")))
 
 
 VENDOR = YouCom()

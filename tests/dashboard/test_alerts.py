@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from dshweb.dashboard import conditions, incidents
 from dshweb.dashboard.models import Delivery, Incident
 from dshweb.team import members
@@ -38,9 +40,13 @@ def test_a_pool_goes_low_then_empty_then_recovers(clock, site, tavily, news):
     assert after_using(0) == []
     assert after_using(25) == ["The pool TAVILY_API_KEY is low"]
     assert after_using(-10) == [], "just over the threshold is no recovery"
-    assert after_using(105) == ["The pool TAVILY_API_KEY is empty"]
-    assert [alert["kind"] for alert in site.api("GET", "alerts")] == ["pool_empty"]
-    assert after_using(-900) == [f"Resolved: The pool TAVILY_API_KEY is {word}" for word in ("low", "empty")]
+    assert after_using(105) == ["Searches and fetches fail", "The pool TAVILY_API_KEY is empty"]
+    assert [alert["kind"] for alert in site.api("GET", "alerts")] == ["not_serving", "pool_empty"]
+    assert after_using(-900) == [
+        "Resolved: The pool TAVILY_API_KEY is low",
+        "Resolved: Searches and fetches fail",
+        "Resolved: The pool TAVILY_API_KEY is empty",
+    ]
 
 
 def test_only_a_pool_that_searches_rely_on_can_be_empty(site, tavily, youcom, news):
@@ -69,7 +75,7 @@ def test_bad_queries_failed_probes_and_retries_do_not_blame_the_vendor(site, adm
     site.add_entry(tavily, tavily.add_key())
     retried = None
     for _call in range(4):
-        site.search("x" * 401)
+        site.search("x" * 1501)
         tavily.script(Response(500))
         assert not site.probe()["ok"]
         retried = write(admin, "outage", after=retried, entry="web-search-tavily")
@@ -93,9 +99,23 @@ def test_a_budget_is_told_near_its_end_and_recovers_at_its_reset(clock, site, ta
     assert news() == ["admin is near the daily budget"]
     site.statuses(2)
     assert news() == []
-    assert "5 of 5 credits used. It resets at 2031-03-12 00:00 UTC." in text(site.signed_in().get("/"))
+    overview = text(site.signed_in().get("/"))
+    assert "5 of 5 credits used. Their searches are refused. It resets at 2031-03-12 00:00 UTC." in overview
     clock.shift(timedelta(days=1))
     assert news() == ["Resolved: admin has used the daily budget"]
+
+
+@pytest.mark.parametrize("budget", ["dailyCredits", "monthlyCredits"])
+def test_a_budget_of_nothing_says_that_searches_are_refused(site, tavily, news, budget):
+    site.add_entry(tavily, tavily.add_key())
+    member = site.as_new("member")
+    member.search()
+    site.api("PATCH", "members/member", {budget: 0})
+
+    assert news() == ["member has a budget of 0"]
+    overview = text(site.signed_in("member").get("/"))
+    assert "searches are refused" in overview
+    assert "Nothing needs action" not in overview
 
 
 def test_each_role_sees_the_alerts_that_are_its_business(site, tavily, youcom):
@@ -127,4 +147,4 @@ def test_a_worker_that_is_overtaken_tells_nothing_twice(site, youcom, news, monk
 
     monkeypatch.setattr(incidents, "locked", overtaken)
     incidents.review()
-    assert (Incident.objects.count(), Delivery.objects.count()) == (1, 1)
+    assert (Incident.objects.count(), Delivery.objects.count()) == (2, 2)  # searches fail, and the pool is empty

@@ -64,7 +64,7 @@ def test_an_even_rate_gives_the_days_left_and_one_alert(clock, site, tavily, new
     assert (outlook["remaining"], outlook["daysLeft"], outlook["elsewhere"]) == (200, 2.5, 800)
     assert messages == ["The pool TAVILY_API_KEY will run out before its reset"]
     said = text(site.signed_in().get("/"))
-    assert "Runs out 2031-03-13, in 2.5 days Resets 2031-04-01" in said
+    assert f"Runs out 2031-03-13, in 2.5 days{'' if watched else ' (a first guess)'} Resets 2031-04-01" in said
     assert "200 left. About 2.5 days to go" in said
     assert "Stale" not in said
 
@@ -83,7 +83,7 @@ def test_two_workers_let_exactly_a_budget_through_and_count_each_call_once(insta
     site.api("POST", "webhooks", {"name": "team", "format": "slack", "url": chat.address("slack")})
     site.api("PATCH", "members/admin", {"dailyCredits": 5})
 
-    assert site.search("x" * 401).status_code == 400  # the vendor refuses it, and the credit comes back
+    assert site.search("x" * 1501).status_code == 400  # the vendor refuses it, and the credit comes back
     tavily.delay = 0.2
     with ThreadPoolExecutor(20) as threads:
         statuses = sorted(threads.map(lambda _n: site.search().status_code, range(20)))

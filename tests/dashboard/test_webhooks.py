@@ -31,9 +31,40 @@ def test_a_signature_is_accepted_and_a_refusal_inside_a_200_is_a_failure(site, c
     assert not site.api("POST", f"{right}/test")["ok"]
 
 
+def add_an_entry_without_a_key(site, youcom):
+    """Beside one that serves, so that its empty pool is the only incident."""
+    site.add_entry(youcom, id="serving", apiKey=youcom.add_key())
+    site.add_entry(youcom)
+
+
+def test_two_workers_keep_one_pace_through_a_backlog_for_dingtalk(clock, site, chat, tavily):
+    for pool in "ABC":
+        site.add_entry(
+            tavily, *(f"tvly-dev-{pool}{n:031}" for n in range(9)), tavily.add_key(), id=pool, apiKeyEnv=pool
+        )
+        site.search(entry=pool)
+    incidents.review()
+    add(site, chat, "dingtalk")
+
+    for _round in range(90):  # two workers, each with a round every three seconds
+        site.run(delivery.send_due)
+        clock.shift(timedelta(seconds=1.5))
+
+    assert len(chat.messages) == len(chat.requests) == 27
+
+
+def test_dingtalks_own_limit_is_not_blamed_on_the_secret(site, chat):
+    webhook = add(site, chat, "dingtalk")
+
+    *_accepted, refused = [site.api("POST", f"{webhook}/test") for _ in range(21)]
+
+    assert "too many messages" in refused["message"]
+    assert "secret" not in refused["message"]
+
+
 def test_plain_json_carries_the_facts_and_a_signature(site, chat, youcom):
     add(site, chat, "json", secret="s3cret")
-    site.add_entry(youcom)
+    add_an_entry_without_a_key(site, youcom)
     incidents.review()
     site.run(delivery.send_due)
     (request,) = chat.requests
@@ -58,7 +89,7 @@ def test_a_label_cannot_mention_anyone_or_become_a_link(site, chat, tavily, form
 
 def test_messages_are_retried_in_order_and_one_webhook_holds_up_no_other(clock, site, chat, youcom):
     add(site, chat, "slack")
-    site.add_entry(youcom)
+    add_an_entry_without_a_key(site, youcom)
     incidents.review()
     site.switch("youcom", False)
     incidents.review()
@@ -76,6 +107,7 @@ def test_messages_are_retried_in_order_and_one_webhook_holds_up_no_other(clock, 
     assert "Alerts do not reach slack The service answered 404 (no_service)." in text(site.signed_in().get("/"))
     for _round in range(3):
         site.run(two_workers)
+        clock.shift(timedelta(seconds=2))
     assert ["Resolved" in message for message in chat.messages] == [False, True]
     assert len(chat.requests) == 5
     assert "Alerts do not reach" not in text(site.signed_in().get("/"))
@@ -83,7 +115,7 @@ def test_messages_are_retried_in_order_and_one_webhook_holds_up_no_other(clock, 
 
 def test_a_message_is_given_up_in_the_end_and_a_passing_test_ends_its_wait(clock, site, chat, youcom):
     webhook = add(site, chat, "slack")
-    site.add_entry(youcom)
+    add_an_entry_without_a_key(site, youcom)
     incidents.review()
     chat.script(*[Response(500)] * 13)
     for _try in range(len(delivery.WAITS) + 1):
@@ -97,6 +129,7 @@ def test_a_message_is_given_up_in_the_end_and_a_passing_test_ends_its_wait(clock
         clock.shift(timedelta(days=1))
         site.run(delivery.send_due)
     assert site.api("POST", f"{webhook}/test")["ok"]
+    clock.shift(timedelta(seconds=2))
     site.run(delivery.send_due)
     assert "Resolved" in chat.messages[-1]
 

@@ -51,7 +51,7 @@ def test_tavily_python(site, tavily, connect_page):
     assert len(client.map(PAGE, limit=3)["results"]) == len(client.crawl(PAGE, limit=3)["results"]) == 3
     assert {request.key for request in tavily.requests} == {key}
     with pytest.raises(tavily_sdk.errors.BadRequestError, match="Query is too long"):
-        client.search("o" * 500)
+        client.search("o" * 1600)
     site.api("PATCH", "members/admin", {"dailyCredits": 1})
     with pytest.raises(tavily_sdk.errors.UsageLimitExceededError, match=r"daily search budget.*resets at"):
         client.search("otters")
@@ -113,7 +113,7 @@ def test_mcp_search_and_fetch(site, youcom, mcp, mode):
     assert len(json.loads(found.content[0].text)["sources"]) == 2
     assert f"The content of {PAGE}" in json.loads(page.content[0].text)["content"]
     assert (bad.is_error, "HTTP(S)" in bad.content[0].text) == (True, True)
-    assert list(Attempt.objects.values_list("via", flat=True)) == ["mcp", "mcp"]
+    assert list(Attempt.objects.values_list("via", flat=True)) == ["mcp"] * 3
 
 
 def test_mcp_offers_tavilys_tools_only_while_their_switch_is_on(site, tavily, youcom, mcp):

@@ -1,6 +1,7 @@
 """Readings, accounts, and figures that never overstate."""
 
 import asyncio
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -35,7 +36,7 @@ def test_keys_of_one_account_are_counted_once_and_neither_is_unlimited(site, tav
 
     pool = site.refresh()
 
-    assert figures(pool) == (500, 1000, 500, False)
+    assert figures(pool) == (500, 1000, 500, True)
     assert [key["remaining"] for key in pool["keys"]] == [500, 500]
 
 
@@ -56,14 +57,14 @@ def test_our_own_calls_between_two_readings_are_allowed_for(site, tavily):
     site.run(usage.take_due)
 
     assert [request.key for request in tavily.calls("/usage")] == [first, second]
-    assert figures(site.pool()) == (504, 1000, 496, False)
+    assert figures(site.pool()) == (504, 1000, 496, True)
 
 
 def test_keys_own_caps_bound_what_is_left_of_their_account(site, tavily):
     shared = Account(1000)
     site.add_entry(tavily, *(tavily.add_key(account=shared, used=used, limit=100) for used in (90, 30)))
 
-    assert figures(site.refresh()) == (120, 200, 80, False)
+    assert figures(site.refresh()) == (120, 200, 80, True)
     assert site.change_key(1, paused=True)["remaining"] == 10
 
 
@@ -77,7 +78,7 @@ def test_unused_keys_count_once_as_at_least_until_use_tells_them_apart(site, tav
     assert site.pool()["remaining"] == 997
     pool = site.refresh()
 
-    assert (pool["remaining"], pool["atLeast"], accounts_in(pool)) == (left, False, groups)
+    assert (pool["remaining"], pool["atLeast"], accounts_in(pool)) == (left, shared, groups)
 
 
 @pytest.mark.parametrize(("shared", "left"), [("true", 1000), ("false", 2000)])
@@ -106,7 +107,7 @@ def test_an_admin_can_correct_a_group_either_way(site, tavily):
 
 def test_groups_outlast_the_reset_that_makes_all_accounts_look_alike(clock, site, tavily):
     shared = Account(1000)
-    keys = [tavily.add_key(account=shared, used=30), tavily.add_key(account=shared, used=20), tavily.add_key(used=5)]
+    keys = [tavily.add_key(account=shared, used=30), tavily.add_key(account=shared, used=20), tavily.add_key(used=45)]
     site.add_entry(tavily, *keys)
     site.refresh()
 
@@ -115,7 +116,7 @@ def test_groups_outlast_the_reset_that_makes_all_accounts_look_alike(clock, site
         key.used = key.account.used = 0
     pool = site.refresh()
 
-    assert (figures(pool), accounts_in(pool)) == ((0, 2000, 2000, False), [0, 0, 2])
+    assert (figures(pool), accounts_in(pool)) == ((0, 2000, 2000, True), [0, 0, 2])
 
 
 def test_a_reading_that_lags_does_not_give_credit_back(site, tavily):
@@ -243,7 +244,9 @@ def read(site, index, tavily, key, asked_at=None):
     """One key's reading, by itself."""
     said = tavily.keys[key]
     row = Key.objects.get(pk=site.pool()["keys"][index]["id"])
-    readings.record(row, Reading(said.used, None, said.account.used, said.account.limit), asked_at or timezone.now())
+    readings.record(
+        row, Reading(said.used, None, said.account.used, said.account.limit), asked_at or timezone.now(), {row.pk: 1000}
+    )
 
 
 class TestOneAccountIsNeverCountedTwice:
@@ -268,8 +271,7 @@ class TestOneAccountIsNeverCountedTwice:
 
         site.run(usage.take_due)
         assert figures(site.pool())[2:] == (500, True)
-        site.run(usage.take_due)
-        assert figures(site.pool())[2:] == (500, False)
+        assert figures(site.refresh())[2:] == (500, True)
 
     def test_when_it_is_used_elsewhere_between_every_two_readings(self, site, tavily, shared):
         site.add_entry(tavily, *(keys := [tavily.add_key(account=shared, used=50) for _ in range(2)]))
@@ -286,7 +288,7 @@ class TestOneAccountIsNeverCountedTwice:
         read(site, 1, tavily, keys[1])
 
         late = Key.objects.select_related("pool").get(position=0)
-        readings.record(late, Reading(50, None, 100, 1000), asked_first)
+        readings.record(late, Reading(50, None, 100, 1000), asked_first, {})
 
         assert site.pool()["remaining"] == 880
 
@@ -294,17 +296,130 @@ class TestOneAccountIsNeverCountedTwice:
         site.add_entry(tavily, *(keys := [tavily.add_key(account=shared, used=250) for _ in range(2)]))
         site.refresh()
         tavily.keys[keys[0]].used += 2
-        assert site.refresh()["remaining"] == 498
+        assert site.refresh()["remaining"] == 500
 
         shared.limit = 4000
         read(site, 0, tavily, keys[0])
-        assert site.pool()["remaining"] == 3498
+        assert site.pool()["remaining"] == 3500
 
 
-def test_accounts_with_other_users_and_different_figures_are_both_counted(site, tavily):
-    site.add_entry(tavily, *(tavily.add_key(account=Account(1000, used), used=100) for used in (400, 600)))
+def test_different_figures_prove_nothing_while_others_may_be_using_the_account(site, tavily):
+    account = Account(4000, used=700)
+    site.add_entry(tavily, tavily.add_key(account=account))
+    site.run(usage.take_due)
+    account.used += 6
+    site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=account)})
 
-    assert figures(site.refresh()) == (1200, 2000, 800, False)
+    site.run(usage.take_due)
+
+    assert figures(site.pool()) == figures(site.refresh()) == (706, 4000, 3294, True)
+
+
+@pytest.mark.parametrize("change", ["reset", "larger plan"])
+def test_one_change_between_two_keys_readings_does_not_part_them(clock, site, tavily, change):
+    account = Account(1000)
+    site.add_entry(tavily, first := tavily.add_key(account=account, used=500))
+    site.run(usage.take_due)
+    if change == "reset":
+        tavily.keys[first].pay(-500)
+    else:
+        account.limit = 4000
+    site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=account, used=30)})
+
+    for _round in range(3):
+        site.run(usage.take_due)
+        assert site.pool()["remaining"] == account.limit - account.used
+        clock.shift(timedelta(minutes=6))
+    assert accounts_in(site.pool()) == [0, 0]
+
+
+def test_background_readings_prove_many_used_accounts_apart_in_two_rounds(clock, site, tavily):
+    site.add_entry(tavily, *(tavily.add_key(used=100 + n) for n in range(18)))
+
+    site.run(usage.take_due)
+    assert figures(site.pool())[2:] == (900, True)
+    clock.shift(timedelta(minutes=6))
+    site.run(usage.take_due)
+
+    assert figures(site.pool())[2:] == (18 * 900 - sum(range(18)), False)
+
+
+def test_a_key_that_may_be_on_another_account_does_not_reach_the_one_it_is_listed_with(site, tavily):
+    second_account = Account(1000)
+    site.add_entry(tavily, tavily.add_key(used=100), tavily.add_key(account=second_account, used=100))
+    site.refresh()
+    site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=second_account)})
+    assert accounts_in(site.refresh()) == [0, 1, 0]
+
+    assert site.change_key(0, paused=True)["remaining"] == 900
+
+
+def test_an_answer_is_only_for_the_keys_that_were_asked_about(site, tavily):
+    site.add_entry(tavily, tavily.add_key(), tavily.add_key())
+    account, browser = site.refresh()["keys"][0]["account"], site.signed_in()
+    seen = re.search(r'name="seen" value="(\w{16})"', browser.get("/pools/TAVILY_API_KEY/").text)[1]
+    site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key()})
+    site.refresh()
+
+    answer = browser.submit("/pools/TAVILY_API_KEY/answer/", account=account, shared="false", seen=seen)
+
+    assert (answer.status_code, site.pool()["remaining"]) == (409, 1000)
+
+
+def test_keys_of_one_busy_account_share_its_allowance_of_readings(site, tavily):
+    account = Account(10**6)
+    site.add_entry(tavily, tavily.add_key(account=account))
+    for _key in range(8):
+        account.used += 50  # searches that go on between two readings
+        site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=account)})
+        site.run(usage.take_due)
+        site.refresh()
+
+    assert tavily.refused_readings == 0
+
+
+@pytest.mark.parametrize("change", ["replace", "delete"])
+def test_the_readings_of_a_key_that_is_gone_still_count_against_its_account(site, tavily, change):
+    account = Account(1000)
+    site.add_entry(tavily, tavily.add_key(account=account, used=1), tavily.add_key(account=account, used=1))
+    for _round in range(4):
+        site.refresh()
+    if change == "replace":
+        site.change_key(1, text=tavily.add_key(used=500))
+    else:
+        site.api("DELETE", f"pools/TAVILY_API_KEY/keys/{site.pool()['keys'][1]['id']}")
+    for _round in range(5):
+        site.refresh()
+
+    assert tavily.refused_readings == 0
+
+
+def test_each_guess_expires_by_itself(clock, site, tavily):
+    site.add_entry(tavily, tavily.add_key(used=100))
+    site.refresh()
+    tavily.script(Response(0))
+    site.post("/gateway/tavily/crawl", json={"url": "https://example.org", "limit": 2000})
+
+    for _search in range(3):
+        clock.shift(timedelta(minutes=10))
+        tavily.script(Response(0))
+        site.search()
+        pool = site.refresh()
+
+    assert pool["remaining"] == 898  # the two searches of the last 15 minutes may yet show
+
+
+@pytest.mark.parametrize(("source", "cents"), [("fetch", 10.7), ("cache", 0.5)])
+def test_a_youcom_search_pays_for_the_pages_that_it_crawls(site, youcom, source, cents):
+    site.add_entry(youcom, key := youcom.add_key())
+    site.refresh("YDC_API_KEY")
+    extraction = {"extraction_mode": "full_page", "extraction_source": source}
+
+    site.post("/gateway/youcom/v1/search", json={"query": "otters", "count": 100, "extraction": extraction})
+
+    assert youcom.keys[key].used == pytest.approx(cents)
+    assert site.pool("YDC_API_KEY")["remaining"] == pytest.approx(100 - cents / 100)
+    assert site.api("GET", "me")["creditsToday"] == (103 if source == "fetch" else 1)
 
 
 def test_a_reading_that_was_overtaken_is_no_reset(site, tavily):
@@ -324,8 +439,8 @@ def test_a_top_up_that_a_second_key_reports_late_is_not_taken_twice(site, youcom
     site.refresh("YDC_API_KEY")
     first, second = Key.objects.select_related("pool").order_by("position")
 
-    readings.record(first, Reading(balance=20, account_id=shared.id), timezone.now())
+    readings.record(first, Reading(balances={"USD": 20}, account_id=shared.id), timezone.now(), {first.pk: 1})
     site.statuses(4)
-    readings.record(second, Reading(balance=20, account_id=shared.id), timezone.now())
+    readings.record(second, Reading(balances={"USD": 20}, account_id=shared.id), timezone.now(), {first.pk: 1})
 
     assert site.pool("YDC_API_KEY")["remaining"] == 19.98

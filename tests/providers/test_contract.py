@@ -56,7 +56,7 @@ def test_search_fetch_and_usage_read_the_simulator(vendor, simulate):
     search, usage, *others = calls_of(vendor, config)
 
     reading = usage.read(send(vendor, usage, key))
-    assert reading.account_used == 40 or reading.balance == (simulator.allowance - 40) / 100
+    assert reading.account_used == 40 or max(reading.balances.values()) == (simulator.allowance - 40) / 100
     sources = search.read(send(vendor, search, key)).sources
     assert len(sources) == 3
     assert (sources[0].url, sources[0].title) == ("https://example.org/otter-diet/1", "otter diet: result 1")

@@ -1,7 +1,7 @@
 import pytest
 
 from providers import vendors
-from providers.simulation import Response
+from providers.simulation import Account, Response
 from tests.providers.test_contract import NOW, config_of
 
 DEEPSEEK = "web-search-deepseek"
@@ -42,7 +42,8 @@ def test_its_request_is_rebuilt_from_the_query_and_its_prose_is_dropped(site, de
 
     (request,) = deepseek.requests
     assert request.body == {
-        "model": "deepseek-v4-flash",
+        "model": "deepseek-flash",
+        "thinking": {"type": "disabled"},
         "max_tokens": 4096,
         "messages": [asked],
         "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": 2}],
@@ -64,3 +65,75 @@ def test_balances_in_two_currencies_are_never_added(site, deepseek):
 
     assert (pool["remaining"], pool["currency"], pool["atLeast"]) == (42, "CNY", True)
     assert "USD" in pool["keys"][1]["readError"]
+
+
+def test_two_small_balances_are_each_their_own(site, deepseek):
+    deepseek.currency = "USD"
+    site.add_entry(deepseek, *(deepseek.add_key(account=Account(cents)) for cents in (500, 120)), plugin=DEEPSEEK)
+
+    pool = site.refresh("DEEPSEEK_API_KEY")
+
+    assert ([key["remaining"] for key in pool["keys"]], pool["remaining"], pool["atLeast"]) == ([5, 1.2], 6.2, False)
+
+
+@pytest.mark.parametrize("empty_first", [True, False])
+def test_an_empty_account_stays_in_the_pools_currency(site, deepseek, empty_first):
+    empty, funded = deepseek.add_key(used=5000), deepseek.add_key(account=Account(300))
+    site.add_entry(deepseek, *([empty, funded] if empty_first else [funded, empty]), plugin=DEEPSEEK)
+    both_zero = [{"currency": currency, "total_balance": "0.00"} for currency in ("USD", "CNY")]
+    deepseek.script(Response(200, {"balance_infos": both_zero}), key=empty)
+
+    pool = site.refresh("DEEPSEEK_API_KEY")
+
+    assert (pool["currency"], pool["remaining"]) == ("CNY", 3)
+    assert sorted((key["remaining"], key["state"], key["readError"]) for key in pool["keys"]) == [
+        (0, "spent", None),
+        (3, "active", None),
+    ]
+
+
+def search_error(code):
+    return {"type": "web_search_tool_result_error", "error_code": code}
+
+
+def searches(*contents):
+    return Response(200, {"content": [{"type": "web_search_tool_result", "content": one} for one in contents]})
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "state"),
+    [
+        (searches(search_error("too_many_requests")), "rate_limit", "cooling"),
+        (searches([search_error("too_many_requests")]), "rate_limit", "cooling"),
+        (searches([], [search_error("max_uses_exceeded")]), "not_searched", "active"),
+        (Response(200, {"content": [{"type": "text", "text": "From memory."}]}), "not_searched", "active"),
+    ],
+)
+def test_a_failure_inside_a_200_falls_back(site, deepseek, tavily, reply, cause, state):
+    site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
+    site.add_entry(tavily, tavily.add_key())
+    site.configure("web", fallbacks=["web-search-tavily"])
+    deepseek.script(reply)
+
+    assert len(site.search().json()["sources"]) == 5
+
+    (call,) = site.api("GET", "calls")["calls"]
+    assert ([attempt["outcome"] for attempt in call["attempts"]], call["credits"]) == ([cause, "ok"], 1)
+    assert site.states("DEEPSEEK_API_KEY") == [state]
+
+
+def test_a_search_error_is_named_to_the_caller(site, deepseek):
+    site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
+    deepseek.search_error = "unavailable"
+
+    answer = site.search()
+
+    assert (answer.status_code, "Its search failed with unavailable." in answer.text) == (502, True)
+
+
+def test_results_are_kept_beside_a_search_that_failed(site, deepseek):
+    site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
+    found = {"type": "web_search_result", "url": "https://example.org/o"}
+    deepseek.script(searches([found], search_error("max_uses_exceeded")))
+
+    assert site.search().json()["sources"] == [{"url": "https://example.org/o"}]

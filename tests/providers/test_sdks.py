@@ -28,7 +28,7 @@ def test_tavily(tavily):
     with pytest.raises(tavily_errors.UsageLimitExceededError):
         client(limited).search("otters")
     with pytest.raises(tavily_errors.BadRequestError):
-        good.search("o" * 500)
+        good.search("o" * 1600)
     tavily.keyless.account.limit = 0
     with pytest.raises(tavily_errors.TavilyKeylessLimitError):
         client(None).search("otters")

@@ -49,7 +49,7 @@ def test_a_spent_key_returns_at_the_reset_and_an_invalid_one_when_the_vendor_acc
     assert site.states() == ["spent", "invalid"]
 
     with time_machine.travel(datetime.now(UTC) + timedelta(days=32)):
-        assert site.states() == ["active", "invalid"]
+        assert site.states() == ["spent", "invalid"]  # the date alone proves nothing
         site.run(usage.take_due)
         assert site.states() == ["active", "active"]
 
@@ -92,7 +92,7 @@ def test_what_max_retries_covers(site, tavily, responses, retries, status, sent)
 def test_an_outage_or_a_bad_query_blames_no_key_and_tries_no_other(site, tavily, keys):
     tavily.script(error(500, "Invalid API key in our own backend."))
 
-    outage, bad = site.search(), site.search("o" * 500)
+    outage, bad = site.search(), site.search("o" * 1600)
 
     assert (outage.status_code, outage.json()["error"]["code"]) == (502, "WEB_PROVIDER_ERROR")
     assert (bad.status_code, "Query is too long" in bad.text) == (400, True)

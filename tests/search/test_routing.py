@@ -56,6 +56,24 @@ def test_with_the_pinned_entry_off_only_a_sole_other_takes_over(site, three):
     assert served_by(site) == "WEB_PROVIDER_AMBIGUOUS"
 
 
+def test_a_pin_is_never_changed_and_its_stand_in_goes_on_serving(site, three):
+    site.switch(YOUCOM, False)
+    pinned = site.configure("web", searchProvider=TAVILY)
+    site.switch(TAVILY, False)
+    assert served_by(site) == TINYFISH
+
+    site.switch(YOUCOM, True)
+    assert served_by(site) == TINYFISH
+    site.switch(TAVILY, True)
+
+    assert served_by(site) == TAVILY
+    assert site.entry("web")["revision"] == pinned["revision"]
+
+
+def test_a_pin_that_dshweb_sets_is_in_its_own_name(site, three):
+    assert site.api("GET", "entries/web/history")[0]["author"] is None
+
+
 def test_the_tools_plugin_is_never_a_candidate_and_its_field_is_its_switch(site, tavily):
     entry = site.add_entry(tavily, tavily.add_key(), plugin="dsh-tavily", enabled=False)
     assert (entry["enabled"], entry["value"]["enabled"]) == (False, False)
@@ -81,7 +99,7 @@ def test_a_failing_entry_is_replaced_only_by_listed_fallbacks_in_order(site, tav
         (TINYFISH, True, "ok"),
     ]
     assert served_by(site, entry=TAVILY) == "WEB_PROVIDER_ERROR"  # whoever names an entry means that one
-    assert site.search("o" * 500).status_code == 400  # and a bad query is bad anywhere
+    assert site.search("o" * 1600).status_code == 400  # and a bad query is bad anywhere
 
 
 def test_a_vendors_format_uses_the_pinned_entry_if_it_is_theirs_else_their_oldest_ready_one(site, tavily, youcom):

@@ -19,6 +19,7 @@ LEAST = {
         mfa_generate_recovery_codes openapi-view
         list_pools get_me list_tokens create_token revoke_token
         activity activity-csv days days-csv alerts machines machine-forget
+        get_status
         get_usage list_daily_totals list_forecasts list_calls export_calls list_alerts list_machines forget_machine
     """,
     "editor": """
@@ -29,8 +30,8 @@ LEAST = {
     """,
     "admin": """
         pool-strategy pool-refresh pool-test pool-answer pool-delete keys-preview keys-add key key-arrange key-reinstate
-        key-replace key-regroup key-delete origins origin-withdraw team invite link-withdraw member member-reset
-        member-remove
+        key-live key-replace key-regroup key-delete origins origin-withdraw team invite link-withdraw member
+        member-reset member-remove
         change_pool delete_pool add_keys change_key delete_key refresh_pool list_members get_member change_member
         remove_member list_member_tokens reset_password invite
         audit audit-csv webhooks webhook-test webhook-delete plugin-import plugin-remove entry-share

@@ -1,0 +1,83 @@
+"""Each key's state, and whether a pool has a key to give. The gateway, the pages and the alerts all ask here."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from django.db.models import CharField, QuerySet
+from django.db.models.expressions import RawSQL
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from dshweb.causes import Cause, Failed
+from dshweb.db import sql
+from dshweb.pools.models import Key, Pool, State
+
+# The one rule for a key's state. It is SQL so that the database can choose and count keys by it. It takes the time.
+STATE = "CASE WHEN paused THEN 'paused' WHEN benched_until <= %s THEN 'active' ELSE bench END"
+IN_ROTATION = (State.ACTIVE, State.COOLING)  # a cooling key is soon back
+
+_COUNTS = """
+    SELECT pool_id, {state}, COUNT(*), COUNT(account_id), COUNT(NULLIF(read_error, '')),
+        MIN(benched_until), MIN(read_at), MAX(read_at)
+    FROM pools_key WHERE pool_id IN ({pools}) GROUP BY 1, 2
+"""
+
+
+@dataclass
+class KeyCounts:
+    """A pool's keys by their state, and how fresh the readings of those in rotation are."""
+
+    states: dict[State, int] = field(default_factory=dict)
+    cooled_at: datetime | None = None  # when the first cooling key is back
+    unread: int = 0
+    failing: int = 0  # whose last reading failed
+    oldest_reading: datetime | None = None
+    newest_reading: datetime | None = None  # of any key
+
+    @property
+    def in_rotation(self) -> int:
+        return sum(self.states.get(state, 0) for state in IN_ROTATION)
+
+
+def with_state(keys: QuerySet[Key]) -> QuerySet[Key]:
+    """The keys, each with its `state`."""
+    return keys.annotate(state=RawSQL(STATE, [sql.moment(timezone.now())], CharField()))
+
+
+def count(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, KeyCounts]:
+    found: defaultdict[int, KeyCounts] = defaultdict(KeyCounts)
+    statement = _COUNTS.format(state=STATE, pools=", ".join(["%s"] * len(pool_ids)))
+    rows = sql.rows(statement, [sql.moment(now), *pool_ids]) if pool_ids else []
+    for pool_id, state, keys, read, failing, *moments in sorted(rows, key=lambda row: State.values.index(row[1])):
+        counts, (benched_until, oldest, newest) = found[pool_id], map(read_moment, moments)
+        counts.states[State(state)] = keys
+        counts.newest_reading = max(filter(None, [counts.newest_reading, newest]), default=None)
+        if state == State.COOLING:
+            counts.cooled_at = benched_until
+        if state in IN_ROTATION:
+            counts.unread += keys - read
+            counts.failing += failing
+            counts.oldest_reading = min(filter(None, [counts.oldest_reading, oldest]), default=None)
+    return found
+
+
+def refusal(pool: Pool, counts: KeyCounts, now: datetime) -> Failed | None:
+    """Why the pool has no key to give, led by whatever will pass soonest. None if it has one."""
+    if State.ACTIVE in counts.states:
+        return None
+    summary = ", ".join(f"{number} {str(state.label).lower()}" for state, number in counts.states.items())
+    message = _("The pool %(pool)s has no key that can be used (%(states)s).") % {"pool": pool.name, "states": summary}
+    if counts.cooled_at:
+        return Failed(Cause.RATE_LIMIT, message, retry_after=(counts.cooled_at - now).total_seconds())
+    if State.SPENT in counts.states:
+        return Failed(Cause.NO_CREDIT, message)
+    if State.INVALID in counts.states:
+        return Failed(Cause.WRONG_KEY, message)
+    return Failed(Cause.NO_KEY, message, remedy=_("Resume a key, or add one.") if counts.states else "")
+
+
+def read_moment(value: object) -> datetime | None:
+    """SQLite gives an aggregate's time as text. Both databases give it in UTC."""
+    return datetime.fromisoformat(str(value)).replace(tzinfo=UTC) if value else None
