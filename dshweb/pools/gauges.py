@@ -19,7 +19,7 @@ STALE_AFTER = 6 * pacing.INTERVAL
 @dataclass(frozen=True)
 class Gauge:
     kind: str  # the vendor's `Meter.kind`
-    used: float | None  # None for a balance, and for a count of calls that has had no reading today
+    used: float | None  # None for a balance, and where no reading covers this period
     limit: float | None  # None where the vendor has told of none
     remaining: float | None
     read_at: datetime | None
@@ -136,7 +136,7 @@ def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: 
     limited = any(credit.limited for credit in counted)
     known = limited or left > 0
     read_at = counts.oldest_reading or counts.newest_reading
-    counts_use = _counts_use(pool, read_at, now)
+    counts_use = bool(counted) and _counts_use(pool, read_at, now)
     periods_in_use = [periods.current(meter, now, credit.reset_at) for credit in counted if credit.reset_at]
     period_seen = bool(periods_in_use) and not any(credit.unknown_resets for credit in counted)
     return PoolGauge(
@@ -148,7 +148,7 @@ def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: 
         stale=_stale(read_at, bool(counts.failing), now),
         currency=_currency(pool),
         at_least=bool(counted and (counts.unread or unsure or (known and any(one.unlimited for one in counted)))),
-        reported=sum(credit.reported for credit in counted) if counted and counts_use else None,
+        reported=sum(credit.reported for credit in counted) if counts_use else None,
         period=None if meter.kind == "balance" else min(periods_in_use or [periods.current(meter, now)]),
         period_seen=period_seen or meter.period == "day",
         counts=counts,

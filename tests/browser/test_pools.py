@@ -74,17 +74,64 @@ def test_one_poll_shows_a_benched_key_without_disturbing_what_is_being_typed(sit
 
     site.search()
 
-    expect(row(page, keys[0])).to_contain_text(re.compile(r"Spent.*Over the plan's limit.*Until 20", re.S))
+    expect(row(page, keys[0])).to_contain_text(re.compile(r"Spent.*Over the plan's limit.*Back when", re.S))
     expect(page.get_by_label("Add keys")).to_be_focused()
     expect(page.get_by_label("Add keys")).to_have_value("tvly-half-typ")
     assert len({url for url in polled if "/static/" not in url}) == 1
 
 
-def test_a_key_that_someone_else_adds_moves_the_total_and_upsets_nothing(site, page, tavily, keys):
-    site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key()})
+def test_a_pools_page_follows_what_someone_else_does(site, page, tavily, keys):
+    row(page, keys[1]).get_by_role("button", name="Pause").focus()
+    added, replacement = tavily.add_key(), tavily.add_key()
 
-    expect(page.locator("[id^=total-]")).to_contain_text("Active 4")
-    assert page.errors == []
+    site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": added})
+    site.change_key(2, text=replacement)
+    site.change_key(3, position=0)
+    site.api("DELETE", f"pools/TAVILY_API_KEY/keys/{site.pool()['keys'][1]['id']}")
+    site.api("PATCH", "pools/TAVILY_API_KEY", {"strategy": "lowest-usage"})
+
+    expect(page.locator("#keys tbody tr")).to_contain_text([key[-4:] for key in (added, keys[1], replacement)])
+    expect(page.locator("#keys tbody tr")).to_have_count(3)
+    expect(page.get_by_label("Strategy")).to_have_value("lowest-usage")
+    expect(row(page, keys[1]).get_by_role("button", name="Pause")).to_be_focused()
+
+
+def test_a_keys_page_follows_too_and_never_acts_on_its_replacement(site, page, tavily, keys):
+    row(page, keys[0]).get_by_role("link").click()
+    expect(page.get_by_label("Replace with")).to_be_visible()
+    site.change_key(0, paused=True)
+    expect(page.get_by_role("main")).to_contain_text("Paused")
+
+    site.change_key(0, text=tavily.add_key())
+    expect(page.get_by_text("Someone has replaced this key.")).to_be_visible()
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete this key").click()
+    expect(page.get_by_text("Nothing was changed.")).to_be_visible()
+    assert len(site.states()) == 3
+
+    site.api("DELETE", f"pools/TAVILY_API_KEY/keys/{site.pool()['keys'][0]['id']}")
+    expect(page.get_by_text("Someone has deleted this key.")).to_be_visible()
+
+
+def test_the_lists_of_pools_and_of_entries_follow(site, page, youcom, keys):
+    page.goto("/pools/")
+    site.add_entry(youcom)
+    expect(page.get_by_role("link", name="YDC_API_KEY")).to_be_visible()
+
+    page.goto("/entries/")
+    site.switch("web-search-tavily", False)
+    expect(page.get_by_text("Searches fail.")).to_be_visible()
+
+
+def test_keys_that_the_vendors_limit_left_untested_are_not_counted_as_tested(site, page, tavily):
+    site.add_entry(tavily, *(tavily.add_key() for _ in range(14)))
+    page.goto("/pools/TAVILY_API_KEY/")
+
+    page.get_by_role("button", name="Test all keys").click()
+
+    expect(page.locator("#test li:visible")).to_have_count(14)
+    expect(page.locator("#test")).to_contain_text("Tested 10 of 14 keys")
+    expect(page.locator("#test li").last).to_contain_text(re.compile(r"no more usage calls until 20\d\d"))
 
 
 def test_an_ended_sign_in_is_said_plainly_and_the_draft_survives_it(site, page, tavily, keys):

@@ -75,7 +75,7 @@ def test_an_odd_reply_is_a_clear_error_that_blames_no_key_and_is_not_sent_again(
     assert (answer.status_code, answer.headers["X-Dshweb-Cause"]) == (504 if cause == "timeout" else 502, cause)
     assert (len(tavily.requests), site.states()) == (1, ["active", "active"])
     assert list(Attempt.objects.values_list("outcome", "credits")) == [(cause, charged)]
-    assert site.api("GET", "me")["creditsToday"] == site.pool()["used"] == charged
+    assert site.api("GET", "me")["creditsToday"] == sum(key["used"] for key in site.pool()["keys"]) == charged
 
 
 def test_a_reply_at_the_limit_or_compressed_is_read(site, tavily):
