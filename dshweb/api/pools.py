@@ -94,7 +94,12 @@ def delete_key(request: Request, name: str, key_id: int) -> Json:
 def refresh_pool(request: Request, name: str) -> Json:
     """Take new readings where the vendor's limit on them allows. `readings` says what came of it."""
     done = on_engine(request, usage.refresh, pools.get(name))
-    readings = {"taken": done.read, "failed": len(done.failures), "waiting": done.waiting, "notBefore": done.not_before}
+    readings = {
+        "taken": len(done.read),
+        "failed": len(done.failures),
+        "waiting": done.waiting,
+        "notBefore": done.not_before,
+    }
     return _whole(pools.get(name)) | {"readings": readings}
 
 

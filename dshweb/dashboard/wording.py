@@ -73,11 +73,15 @@ def _pool_low(facts: Json) -> Notice:
         detail.append(about if facts["daysLeft"] > 1 else _("A day or less to go at the recent rate."))
         if facts.get("early"):
             detail.append(_("That is a first guess, from less than a day of readings."))
-    before_reset = facts["daysLeft"] is not None and facts["resetsAt"]
+    if facts["daysLeft"] is None or not facts["resetsAt"]:
+        title = _("The pool %(pool)s is low")
+    elif facts["atLeast"]:
+        title = _("The pool %(pool)s may run out before its reset")
+    else:
+        title = _("The pool %(pool)s will run out before its reset")
     return Notice(
         False,
-        (_("The pool %(pool)s will run out before its reset") if before_reset else _("The pool %(pool)s is low"))
-        % facts,
+        title % facts,
         " ".join([*detail, *_reset(facts)]),
         _("Add a key, top up an account, or lower members' budgets."),
         Action(_("Add keys"), Permission.MANAGE_KEYS, "pool", (facts["pool"],), "#paste"),

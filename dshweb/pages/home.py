@@ -14,6 +14,7 @@ from dshweb.errors import Invalid
 from dshweb.pages.access import Request
 from dshweb.team import budgets
 from dshweb.team.permissions import Permission, may
+from providers.contract import Operation
 
 MOST_ALERTS = 5
 MOST_TOKENS = 5
@@ -28,10 +29,12 @@ def home(request: Request) -> HttpResponse:
 def _attention(request: Request) -> dict[str, Any]:
     status = TeamStatus(snapshots.every(built_in_only=True))
     steps, alerts = checklist.steps(status, request.user), incidents.as_of_now(request.user, status)
+    alerted = {operation for alert in alerts for operation in alert.facts.get("operations", [])}
     return {
         "steps": steps,
         "next_step": next((step for step in steps if not step.done), None),
-        "services": status.services(),
+        "searches_work": status.service(Operation.SEARCH).entry is not None,
+        "services": [service for service in status.services() if service.operation not in alerted],
         "alerts": alerts[:MOST_ALERTS],
         "more_alerts": len(alerts[MOST_ALERTS:]),
         "failing_webhooks": Webhook.objects.exclude(error="") if may(request.user, Permission.MANAGE_SERVER) else [],

@@ -45,13 +45,13 @@ class Refresh:
         return [check.failure for check in self.checks if check.failure]
 
     @property
-    def read(self) -> int:
-        return sum(not check.failure and not check.not_before for check in self.checks)
+    def read(self) -> list[Key]:
+        return [check.key for check in self.checks if not check.failure and not check.not_before]
 
     @property
     def waiting(self) -> int:
         """The keys that the vendor's limit, or the time allowed, left for later."""
-        return self.keys - self.read - len(self.failures)
+        return self.keys - len(self.read) - len(self.failures)
 
     @property
     def not_before(self) -> datetime | None:
@@ -75,8 +75,8 @@ async def refresh(engine: Engine, pool: Pool) -> Refresh:
         async with asyncio.timeout(PATIENCE):
             for key in keys:
                 done.checks.append(await _take(engine, entry, key, routine=False))
-            if not done.failures and await in_thread(_awaits_proof, pool):
-                for key in keys:
+            if await in_thread(_awaits_proof, pool):
+                for key in done.read:
                     await _take(engine, entry, key, routine=False)
     return done
 

@@ -120,11 +120,12 @@ def test_pages_and_alerts_agree_with_real_calls(site, simulate, seed):
             answer, row = site.post(f"/gateway/v1/{operation}", json=body), Attempt.objects.latest("pk")
             assert marked(listed.text, operation) == ([row.entry] if answer.is_success else [])
             assert row.operation == operation
-            for page in text(listed), overview:
-                if answer.is_success:
-                    assert f"{noun} go to {row.entry} ." in page
-                else:
-                    assert f"{noun} fail. {answer.json()['error']['message']}" in page
+            if answer.is_success:
+                assert all(f"{noun} go to {row.entry} ." in page for page in (text(listed), overview))
+            else:
+                assert f"{noun} fail. {answer.json()['error']['message']}" in text(listed)
+                assert f"{noun} fail" in overview or "Searches and fetches fail" in overview
+                assert f"{noun} go to" not in overview
             if answer.is_success or operation == "search" or can_fetch:
                 assert (operation in alerted) == (not answer.is_success)
             assert operation not in alerted or "Nothing needs action" not in overview
