@@ -6,7 +6,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from dshweb.db.locks import locked
-from dshweb.pools.models import Key, State, UsageCall
+from dshweb.pools.models import Grouping, Key, State, UsageCall
 from providers.contract import LIMITS, Operation
 
 INTERVAL = timedelta(minutes=5)
@@ -50,15 +50,15 @@ def forget_old_calls() -> None:
 def _calls_against(key: Key, since: datetime) -> list[datetime]:
     """The times of the calls that the vendor may hold against this key's account, oldest first.
 
-    A key that has had no reading could be on any account of its pool. So could one that has been deleted.
+    A key that has had no reading, or has been deleted, could be on any account of its pool. So could an unsure key,
+    which is why the busiest account that may be the same one counts too.
     """
     calls = UsageCall.objects.filter(at__gt=since)
     unplaced = calls.filter(pool=key.pool_id, key__account=None)
     in_doubt = unplaced.exclude(key__bench=State.INVALID) | unplaced.filter(key=key)
-    if key.account_id:
-        placed = calls.filter(key__account=key.account_id)
-    else:
-        placed = calls.filter(key__account__in=key.pool.keys.values("account"))
-        busiest = placed.values("key__account").annotate(calls=Count("pk")).order_by("-calls").values("key__account")
-        placed = placed.filter(key__account__in=busiest[:1])
+    others = key.pool.keys.exclude(account=None).exclude(account=key.account_id)
+    maybe_the_same = others if key.grouping == Grouping.UNSURE else others.filter(grouping=Grouping.UNSURE)
+    by_account = calls.filter(key__account__in=maybe_the_same.values("account")).values("key__account")
+    busiest = by_account.annotate(calls=Count("pk")).order_by("-calls").values_list("key__account", flat=True).first()
+    placed = calls.filter(key__account__in=[key.account_id, busiest])
     return sorted([*in_doubt.values_list("at", flat=True), *placed.values_list("at", flat=True)])
