@@ -1,5 +1,6 @@
 """Plugins and their schemas."""
 
+from dataclasses import asdict
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -11,6 +12,7 @@ from dshweb.entries import importing, plugins
 from dshweb.entries.importing import Candidate
 from dshweb.entries.plugins import Plugin
 from dshweb.errors import Invalid
+from dshweb.machines.withdrawals import withdrawn_by
 from dshweb.schema import files
 from dshweb.schema.documents import dotted
 from providers.wire import Json
@@ -32,12 +34,12 @@ def list_plugins(request: Request) -> list[Json]:
 
 @router.post("/plugins", auth=SERVER, response={200: Json, 201: Json})
 def add_plugin(request: Request, body: NewPlugin, dry_run: bool = Query(False, alias="dryRun")) -> Status[Json]:  # type: ignore[type-arg]
-    """Add a plugin, or replace an imported one's schema. `invalidEntries` are those that the schema now refuses."""
+    """Add a plugin, or replace an imported one's schema. The answer says what that does to its entries and defaults."""
     candidate = importing.from_schema(body.name, files.parse(request.body)["schema"])
     if not dry_run:
         importing.save([candidate], by=request.auth)
     assert candidate.plugin
-    answer = _shown(candidate.plugin) | {"invalidEntries": _invalid_entries([candidate])}
+    answer = _shown(candidate.plugin) | _consequences([candidate])
     return Status(200 if candidate.replaces or dry_run else 201, answer)
 
 
@@ -55,7 +57,7 @@ def import_dump(request: Request, rows: str = "", dry_run: bool = Query(False, a
     return {
         "imported": [one.name for one in candidates if one.plugin],
         "skipped": [{"id": one.name, "reason": one.reason} for one in candidates if not one.plugin],
-        "invalidEntries": _invalid_entries(candidates),
+        **_consequences(candidates),
     }
 
 
@@ -75,10 +77,18 @@ def _shown(plugin: Plugin) -> Json:
     }
 
 
-def _invalid_entries(candidates: list[Candidate]) -> list[Json]:
-    return [
-        {"id": effect.entry_id, "fields": {dotted(path): problem for path, problem in effect.problems.items()}}
-        for candidate in candidates
-        for effect in candidate.effects
-        if effect.problems
-    ]
+def _consequences(candidates: list[Candidate]) -> Json:
+    entries = [effect.after for candidate in candidates for effect in candidate.effects]
+    return {
+        "invalidEntries": [
+            {"id": entry.id, "fields": {dotted(path): problem for path, problem in entry.problems.items()}}
+            for entry in entries
+            if entry.problems
+        ],
+        "withdrawnEntries": withdrawn_by(candidates),
+        "changedDefaults": [
+            {"plugin": candidate.name, **asdict(change)}
+            for candidate in candidates
+            for change in candidate.changed_defaults
+        ],
+    }

@@ -7,6 +7,8 @@ import re
 import uuid
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 from django.utils import timezone
@@ -16,8 +18,10 @@ from dshweb.db.locks import changing
 from dshweb.entries import plugins, snapshots
 from dshweb.entries.models import ImportedPlugin
 from dshweb.entries.plugins import Plugin
+from dshweb.entries.snapshots import Snapshot
 from dshweb.errors import Conflict, Invalid, NotFound
 from dshweb.schema import files, graph
+from dshweb.schema.changed_defaults import ChangedDefault, changed_defaults
 from dshweb.schema.documents import Path, Schema, same
 from dshweb.schema.secrets import Marks
 from dshweb.team import audit
@@ -30,9 +34,12 @@ _NAME = re.compile(r"[A-Za-z0-9@][A-Za-z0-9_.:@/-]{0,213}")
 class Effect:
     """What a newer schema means for one entry."""
 
-    entry_id: str
-    problems: dict[Path, str]
-    newly_secret: list[Path]
+    before: Snapshot
+    after: Snapshot
+
+    @property
+    def newly_secret(self) -> list[Path]:
+        return [path for path in self.after.secret_paths if path not in self.before.secret_paths]
 
 
 @dataclass(frozen=True)
@@ -55,9 +62,33 @@ class Candidate:
     def unchanged(self) -> bool:
         return self.plugin is not None and self.plugin is self.replaces
 
+    @cached_property
+    def changed_defaults(self) -> list[ChangedDefault]:
+        if self.plugin is None or self.replaces is None or self.unchanged:
+            return []
+        return changed_defaults(self.replaces.shape, self.plugin.shape, self.plugin.marks)
+
 
 def from_schema(name: str, document: Any) -> Candidate:
     return _candidate(name, files.one_schema(document), "", ())
+
+
+def from_unnamed_schema(stem: str, document: Any) -> Candidate:
+    """Under the name `stem`, numbered if need be to keep clear of other plugins.
+
+    The name of a plugin that has this very schema, or its title, is not avoided: that is taken for the same plugin.
+    """
+    schema, existing = files.one_schema(document), plugins.every()
+    title, stored = schema.get("title"), _as_stored(schema, ())
+
+    def is_usable(name: str) -> bool:
+        if (other := existing.get(name)) is None:
+            return True
+        is_same_plugin = same(other.schema, stored) or (bool(title) and title == other.schema.get("title"))
+        return is_same_plugin and name not in plugins.built_in()
+
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return _candidate(next(filter(is_usable, names)), schema, "", ())
 
 
 def from_dump(dump: Schema) -> list[Candidate]:
@@ -116,24 +147,22 @@ def _candidate(name: str, schema: Schema, package: str, row_ids: tuple[str, ...]
         raise Invalid(problem, {"name": problem})
     old = plugins.find(name)
     former = (old.schema, *old.former) if old else ()
-    root = graph.link(schema)
-    Marks.of(root, *map(graph.link, former)).scrub()
-    schema = graph.unlink(root)
+    schema = _as_stored(schema, former)
     former = tuple(one for one in former if not same(one, schema))
     if old:
         package, row_ids = package or old.package, row_ids or old.row_ids
         if same(old.schema, schema) and (package, row_ids) == (old.package, old.row_ids):
             return Candidate(name, package, old, replaces=old)
     plugin = Plugin(name, schema, package=package, row_ids=row_ids, former=former, version=uuid.uuid4().hex)
-    return Candidate(name, package, plugin, replaces=old, effects=list(_effects(plugin)) if old else [])
+    effects = [Effect(entry, replace(entry, plugin=plugin)) for entry in snapshots.of_plugin(name)] if old else []
+    return Candidate(name, package, plugin, replaces=old, effects=effects)
 
 
-def _effects(plugin: Plugin) -> Iterable[Effect]:
-    for entry in snapshots.of_plugin(plugin.name):
-        after = replace(entry, plugin=plugin)
-        newly_secret = [path for path in after.secret_paths if path not in entry.secret_paths]
-        if after.problems or newly_secret:
-            yield Effect(entry.id, after.problems, newly_secret)
+def _as_stored(schema: Schema, former: Iterable[Schema]) -> Schema:
+    """Without the defaults and examples of whatever it, or an earlier version, calls secret."""
+    root = graph.link(schema)
+    Marks.of(root, *map(graph.link, former)).scrub()
+    return graph.unlink(root)
 
 
 def _sealed(plugin: Plugin) -> ImportedPlugin:

@@ -14,7 +14,8 @@ from django.utils.translation import ngettext
 
 from dshweb.entries import importing, plugins, snapshots
 from dshweb.entries.importing import Candidate
-from dshweb.errors import Invalid
+from dshweb.errors import Conflict, Invalid
+from dshweb.machines.withdrawals import withdrawn_by
 from dshweb.pages.access import Request
 from dshweb.schema import files
 
@@ -35,10 +36,15 @@ def bring_in(request: Request) -> HttpResponse:
     if "confirm" not in request.POST:
         usable = [one for one in candidates if one.plugin]
         skipped = [one for one in candidates if not one.plugin]
-        return render(request, "plugins/_preview.html", {"usable": usable, "skipped": skipped})
+        context = {"usable": usable, "skipped": skipped, "withdrawn": withdrawn_by(usable)}
+        return render(request, "plugins/_preview.html", context)
     chosen = [one for one in importing.chosen(candidates, request.POST.getlist("row")) if one.plugin]
     if not chosen:
         raise Invalid(_("Choose at least one plugin."))
+    for one in chosen:
+        version = one.replaces.version if one.replaces else ""
+        if request.POST.get(f"replaces.{one.name}", version) != version and not one.unchanged:
+            raise Conflict(_("%(name)s has changed since this preview. Look at it again.") % {"name": one.name})
     importing.save(chosen, by=request.user)
     messages.success(request, ngettext("Imported %d plugin.", "Imported %d plugins.", len(chosen)) % len(chosen))
     if len(chosen) == 1 and not chosen[0].replaces:
@@ -59,11 +65,12 @@ def _candidates(request: Request) -> list[Candidate]:
     document = files.parse(upload.read() if upload else text)
     if files.is_dump(document):
         return importing.from_dump(document)
-    name = request.POST.get("name", "").strip() or _name_for(document, str(upload.name) if upload else "")
-    return [importing.from_schema(name, document)]
+    if name := request.POST.get("name", "").strip():
+        return [importing.from_schema(name, document)]
+    return [importing.from_unnamed_schema(_name_for(document, str(upload.name) if upload else ""), document)]
 
 
 def _name_for(document: Any, file_name: str) -> str:
     title = document.get("title", "") if isinstance(document, dict) else ""
-    stem = PurePath(file_name).stem.removesuffix("schema").rstrip("._-")
-    return re.sub(r"[^a-z0-9_.]+", "-", (stem or str(title)).lower()).strip("-_.")[:64] or "plugin"
+    hints = PurePath(file_name).stem.removesuffix("schema"), str(title), "plugin"
+    return next(filter(None, (re.sub(r"[^a-z0-9_.]+", "-", hint.lower()).strip("-_.")[:64] for hint in hints)))
