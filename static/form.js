@@ -8,13 +8,30 @@
   const nodeNamed = (name) => byId(`field-${name}`);
   const lineage = (name) => name.split(".").map((_, index, tokens) => tokens.slice(0, index + 1).join("."));
 
+  let edits = 0; // counted, to tell whether the form has changed since a request was sent
+
   // A JSON editor starts from what is saved, so it is no longer offered for a value that has been edited.
   function edited(where) {
     for (let node = where?.closest(".node"); node; node = node.parentElement.closest(".node")) {
       node.querySelector(":scope > :is(.stack, details) [data-act=json]:not(:scope .node *)")?.remove();
     }
+    edits += 1;
     byId("editor").dataset.draft = "edited";
-    htmx.trigger("#editor", "edited");
+    outdateTest();
+    check();
+  }
+
+  const check = () => byId("check") && htmx.trigger("#check", "check");
+
+  // Typing or picking the value that a field inherits stores it too. Reset takes that back.
+  function choose(control) {
+    const node = control.closest(".node");
+    const mode = node.querySelector(":scope > [value=choose]");
+    if (!mode?.disabled) return;
+    mode.disabled = false;
+    node.querySelector("[data-act=choose]").remove();
+    node.querySelector("[data-act=reset]").hidden = false;
+    node.querySelector(".origin > span").dataset.saved = byId("editor").dataset.edited;
   }
 
   function sayOrigin(control) {
@@ -28,6 +45,7 @@
 
   // A failure has been put into words by the page's own script, so it only means that nothing was drawn.
   function draw(source, act, target, swap, more = {}) {
+    if (act !== "open") edits += 1;
     const values = { part: source.closest("[data-node]").dataset.node, act, ...more };
     return htmx.ajax("POST", byId("editor").dataset.part, { source, target, swap, values }).catch(() => {});
   }
@@ -94,18 +112,24 @@
   // A branch that was left is kept, with what was typed in it, until the form is saved.
   const leftBranches = new WeakMap();
   async function switchBranch(chooser) {
+    if (chooser.matches(".htmx-request")) return; // the switch that is under way goes on to this choice
     const node = chooser.closest("[data-node]");
     const [was, now] = [chooser.querySelector("[selected]")?.value, chooser.value];
     const left = leftBranches.get(node) ?? new Map();
     let next = left.get(now);
     if (next) node.replaceWith(next);
     else next = await redraw(chooser, "branch");
+    const latest = chooser.value;
     chooser.value = was;
     if (next === node) return;
     if (!left.has(now) && node.matches(".group, .root")) carryTyping(node, next);
     leftBranches.set(next, left.set(was, node));
-    byId(chooser.id).focus();
+    const fresh = byId(chooser.id);
+    fresh.focus();
     edited();
+    if (latest === now || ![...fresh.options].some((option) => option.value === latest)) return;
+    fresh.value = latest;
+    await switchBranch(fresh);
   }
 
   function carryTyping(from, to) {
@@ -131,26 +155,42 @@
     item.remove();
   }
 
+  // A search that fails finds nothing, and so hides nothing.
+  async function findFields(source, text) {
+    let matches;
+    const handler = (_, { xhr }) => (matches = xhr.status === 200 && JSON.parse(xhr.responseText));
+    await htmx.ajax("POST", byId("editor").dataset.find, { source, values: { text }, handler }).catch(() => {});
+    return matches;
+  }
+
+  function fill(sections) {
+    for (const [name, html] of Object.entries(sections)) {
+      const gap = nodeNamed(name)?.querySelector(":scope > details > .inside > [data-unloaded]");
+      if (gap && !loading.has(gap)) gap.outerHTML = html;
+    }
+    mark();
+  }
+
   async function filter(box) {
     const text = box.value.trim();
-    let names = [];
-    if (text) {
-      const handler = (_, { xhr }) => (names = xhr.status === 200 ? JSON.parse(xhr.responseText).names : []);
-      await htmx.ajax("POST", byId("editor").dataset.find, { source: box, values: { text }, handler }).catch(() => {});
-    }
-    for (const name of names) if (text === box.value.trim()) await reveal(name);
-    if (text !== box.value.trim() || !box.isConnected) return;
-    const [found, above] = [new Set(names), new Set(names.flatMap(lineage))];
+    const isCurrent = () => box.isConnected && text === box.value.trim();
+    const editsBefore = edits;
+    const { names, summary = "", sections = {} } = (text && (await findFields(box, text))) || {};
+    if (!isCurrent()) return;
+    byId("found").textContent = summary;
+    if (edits === editsBefore) fill(sections); // an edit may have redrawn what they belong in
+    for (const name of names ?? []) if (isCurrent()) await reveal(name);
+    if (!isCurrent()) return;
+    const [found, above] = [new Set(names), new Set(names?.flatMap(lineage))];
     for (const node of every("#fields .node:not(.root)")) {
-      const wanted = !text || above.has(node.dataset.node) || lineage(node.dataset.node).some((name) => found.has(name));
+      const wanted = !names || above.has(node.dataset.node) || lineage(node.dataset.node).some((name) => found.has(name));
       (node.parentElement.matches(".loose") ? node.parentElement : node).classList.toggle("filtered-out", !wanted);
     }
-    byId("none-found").hidden = !text || names.length > 0;
   }
 
   async function goTo(name) {
     for (const hidden of every(".filtered-out")) hidden.classList.remove("filtered-out");
-    if (byId("filter")) byId("filter").value = "";
+    if (byId("filter")) byId("filter").value = byId("found").textContent = "";
     await reveal(name);
     nearest(name).scrollIntoView({ block: "center" });
     focusIn(nearest(name));
@@ -170,15 +210,30 @@
   let filtering;
   listen("input", (event) => {
     const { target } = event;
-    if (target.closest("[data-previewed]")) byId("preview").replaceChildren();
+    if (target.closest("[data-previewed]")) {
+      htmx.trigger(target.form, "htmx:abort");
+      byId("preview").replaceChildren();
+    }
     if (target.matches("[data-all]")) for (const row of every("[name=row]")) row.checked = target.checked;
     if (target.matches("#filter, [data-key]")) event.stopPropagation(); // neither is an edit
     if (target.matches("#filter")) {
       clearTimeout(filtering);
       filtering = setTimeout(filter, 250, target);
     }
+    if (target.matches("[data-key]")) edits += 1;
     if (target.matches("#fields [name]:not([data-branch])")) edited(target);
-    if (target.matches("#fields [name^='f.']")) sayOrigin(target);
+    if (target.matches("#fields [name^='f.']")) {
+      choose(target);
+      sayOrigin(target);
+    }
+    if (target.matches("#conflict [type=radio]")) {
+      lateChoices.set(target.name, target);
+      byId("undecided")?.remove();
+    }
+    if (target.matches("#another-key")) {
+      outdateTest();
+      sayCost();
+    }
   });
 
   listen("change", ({ target }) => target.matches("[data-branch]") && switchBranch(target));
@@ -189,19 +244,110 @@
     event.target.parentElement.querySelector("[data-act=add]")?.click();
   });
 
-  // Saving while a part is on its way would store a branch without its fields, or miss a reset.
-  let drawing = Promise.resolve();
-  listen("htmx:beforeSend", ({ detail }) => {
-    if (!detail.elt.closest("#fields")) return;
-    const ended = new Promise((resolve) => detail.xhr.addEventListener("loadend", () => setTimeout(resolve)));
-    drawing = Promise.all([drawing, ended]);
-  });
-  listen("htmx:confirm", (event) => {
-    if (!event.detail.elt.matches("#editor, #probe")) return;
-    event.preventDefault();
-    drawing.then(() => event.detail.issueRequest(true));
+  // ---- Taking turns
+
+  // A write carries the revision that the last one left, so two at once would conflict with each other. And saving or
+  // testing while a part is on its way would take a branch without its fields, or miss a reset.
+  const WRITES = "#editor, #apply, #actions *, #sharing *";
+  const underWay = new Map(); // the end of each request that others wait for, and whether it is a write
+
+  listen("htmx:beforeSend", ({ detail: { elt, xhr, requestConfig } }) => {
+    if (requestConfig.verb === "get" || !elt.matches(`${WRITES}, #check, #fields *`)) return;
+    const ended = new Promise((resolve) => xhr.addEventListener("loadend", () => setTimeout(resolve)));
+    underWay.set(ended, elt.matches(WRITES));
+    ended.then(() => underWay.delete(ended));
   });
 
-  listen("htmx:afterSettle", mark);
+  listen("htmx:confirm", async (event) => {
+    const { elt, triggeringEvent } = event.detail;
+    if (!elt.matches(`${WRITES}, #probe`) || !underWay.size) return;
+    event.preventDefault();
+    await Promise.all(underWay.keys());
+    const redrawn = byId(elt.id)?.textContent === elt.textContent && elt.matches("button") && byId(elt.id);
+    htmx.trigger(redrawn || elt, triggeringEvent.type);
+  });
+
+  // A poll that is answered during a write can already see that write, and would report it as someone else's.
+  listen("htmx:beforeOnLoad", (event) => {
+    if (event.detail.elt.matches("[data-poll]") && [...underWay.values()].includes(true)) event.preventDefault();
+  });
+
+  // ---- Saving
+
+  let editsWhenSent = 0;
+  const lateChoices = new Map(); // the sides that were chosen in a conflict after the form was last sent
+
+  listen("htmx:beforeSend", ({ detail: { elt } }) => {
+    if (elt.matches("#editor, #apply")) editsWhenSent = edits;
+    if (elt.matches("#editor, #apply, #check")) lateChoices.clear();
+  });
+
+  // A save's answer is the form drawn afresh. If it was edited meanwhile it stays, and tells the server what it has sent.
+  listen("htmx:beforeSwap", ({ detail }) => {
+    const { xhr, requestConfig } = detail;
+    if (!requestConfig.elt.matches("#editor, #apply") || xhr.status !== 200 || edits === editsWhenSent) return;
+    const fresh = new DOMParser().parseFromString(xhr.responseText, "text/html");
+    const sent = new URLSearchParams(requestConfig.formData);
+    sent.delete("sent");
+    byId("sent").value = sent;
+    byId("revision").value = fresh.getElementById("revision").value;
+    detail.swapOverride = "none";
+    // The conflict holds the button that sent this, which htmx needs in the page until it has put the answer in.
+    queueMicrotask(() => {
+      for (const id of ["conflict", "news"]) byId(id).replaceChildren();
+      check();
+    });
+  });
+
+  // Choosing "mine" holds only against the revision that was on the screen.
+  listen("htmx:oobBeforeSwap", ({ target, detail: { fragment } }) => {
+    if (target.id !== "conflict") return;
+    const isSameRevision = byId("compared")?.value === fragment.querySelector("#compared").value;
+    for (const { id, value } of lateChoices.values()) {
+      const radio = fragment.querySelector(`#${CSS.escape(id)}`);
+      if (radio && (isSameRevision || value === "theirs")) radio.checked = true;
+    }
+  });
+
+  // ---- The cards beside the form
+
+  function sayCost() {
+    const cost = byId("cost");
+    if (cost) cost.textContent = byId("another-key").value.trim() ? cost.dataset.withKey : cost.dataset.plain;
+  }
+
+  function outdateTest() {
+    if (byId("probe")) byId("outdated").hidden = !byId("outcome").hasChildNodes() && !byId("testing").hasChildNodes();
+  }
+
+  listen("htmx:beforeSend", ({ detail: { elt, xhr } }) => {
+    if (elt.id === "export-row") byId("exported").replaceChildren();
+    if (elt.id !== "probe") return;
+    byId("outcome").replaceChildren();
+    byId("outdated").hidden = true;
+    byId("testing").textContent = byId("testing").dataset.text;
+    xhr.addEventListener("loadend", () => {
+      byId("testing").replaceChildren();
+      if (!byId("outcome").hasChildNodes()) byId("outdated").hidden = true;
+    });
+  });
+
+  function refreshExport() {
+    const isOpen = byId("exported").hasChildNodes() || byId("export-row").matches(".htmx-request");
+    if (isOpen) htmx.trigger("#export-row", "outdated");
+  }
+
+  // What depends on the saved entry is asked for again when that changes, here or anywhere else.
+  let [revision, basis] = [byId("revision")?.value, byId("basis")?.textContent];
+  listen("htmx:afterSettle", ({ detail }) => {
+    if (!byId("editor")) return;
+    const basisChanged = basis !== byId("basis").textContent;
+    if (basisChanged || revision !== byId("revision").value) refreshExport();
+    if (basisChanged && detail.requestConfig.elt.matches("[data-poll]")) check();
+    [revision, basis] = [byId("revision").value, byId("basis").textContent];
+    sayCost();
+    mark();
+  });
+
   mark();
 })();

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from dshweb.entries.snapshots import Snapshot
 from dshweb.schema import documents, names
-from dshweb.schema.documents import MISSING, Path, at, same
+from dshweb.schema.documents import MISSING, Config, Path, at, same
 from dshweb.schema.secrets import HIDDEN, Marks
 from dshweb.schema.shapes import words
 
@@ -27,18 +28,19 @@ def between(before: Snapshot, after: Snapshot) -> list[Change]:
     """A value that was pinned at what it inherited, or reset to it, counts as changed."""
     marks = after.plugin.marks
     found: dict[Path, Change] = {}
-    for layer in "value", "user":
-        for path, secret in _changed(marks, getattr(before, layer), getattr(after, layer), ()):
-            if any(path[: len(other)] == other[: len(path)] for other in found if layer == "user"):
+    for read in in_force, _stored, attrgetter("user"):
+        old, new = read(before), read(after)
+        for path, secret in _changed(marks, old, new, ()):
+            if read is not in_force and any(path[: len(other)] == other[: len(path)] for other in found):
                 continue
             if secret:
                 now = _("cleared") if at(after.value, path) is MISSING else _("changed")
                 found[path] = Change(path, label(after, path), "", now, secret=True)
             else:
                 was, now = shown(before, path), shown(after, path)
-                if layer == "user" and at(before.user, path) is MISSING:
+                if read is not in_force and at(old, path) is MISSING:
                     was = _("%(value)s (inherited)") % {"value": was}
-                elif layer == "user":
+                elif read is not in_force:
                     now = _("%(value)s (inherited)") % {"value": now}
                 found[path] = Change(path, label(after, path), was, now)
                 for lost in _lost(marks, before.value, after.value, path):
@@ -46,8 +48,12 @@ def between(before: Snapshot, after: Snapshot) -> list[Change]:
     return list(found.values())
 
 
+def in_force(entry: Snapshot) -> Config:
+    return entry.value if entry.plugin.defaults_in_force else _stored(entry)
+
+
 def shown(entry: Snapshot, path: Path) -> str:
-    value, marks = entry.value, entry.plugin.marks
+    value, marks = in_force(entry), entry.plugin.marks
     for step in path:
         value, marks = at(value, (step,)), marks.child(step)
         if marks.hides(value):
@@ -68,6 +74,10 @@ def label(entry: Snapshot, path: Path) -> str:
         else:
             labels.append(words(shape.parts, "title") or names.readable(step) if step in variant.fields else step)
     return " › ".join(labels)
+
+
+def _stored(entry: Snapshot) -> Config:
+    return documents.merge(entry.base, entry.user)
 
 
 def _lost(marks: Marks, before: Any, after: Any, path: Path) -> list[Path]:

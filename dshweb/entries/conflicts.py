@@ -1,6 +1,6 @@
 """Two edits of one revision, side by side."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
@@ -19,13 +19,26 @@ class Row:
     theirs: str  # "" if they left it alone
     mine: str
     clash: bool
+    kept: str = ""  # the side that was chosen in a clash: "theirs", "mine", or none yet
 
     @property
     def key(self) -> str:
         return _key(self.path)
 
 
-def compare(was: Snapshot, theirs: Snapshot, ops: Sequence[Op]) -> list[Row]:
+@dataclass(frozen=True)
+class Choices:
+    sides: Mapping[str, str]  # "theirs" or "mine", by the key of a row
+    compared: Snapshot  # what "theirs" was when they were chosen
+
+    def side(self, path: Path, theirs: Snapshot) -> str:
+        """Choosing to overwrite one value of theirs is no leave to overwrite a later one."""
+        side = self.sides.get(_key(path), "")
+        still_holds = side == "theirs" or (side == "mine" and _agree(self.compared, theirs, path))
+        return side if still_holds else ""
+
+
+def compare(was: Snapshot, theirs: Snapshot, ops: Sequence[Op], choices: Choices | None = None) -> list[Row]:
     """A row for each place that either changed. Where one changed a whole and the other a part, the whole."""
     mine = drafts.applied(was, ops)
     secrets = {*was.secret_paths, *theirs.secret_paths, *mine.secret_paths}
@@ -37,26 +50,31 @@ def compare(was: Snapshot, theirs: Snapshot, ops: Sequence[Op]) -> list[Row]:
     for path in changed:
         if not any(path[:length] in changed for length in range(1, len(path))):
             by_them, by_me = (any(other[: len(path)] == path for other in side) for side in (their_paths, my_paths))
-            clash = by_them and by_me and not same(at(theirs.value, path), at(mine.value, path))
+            clash = by_them and by_me and not _agree(theirs, mine, path)
+            kept = choices.side(path, theirs) if clash and choices else ""
             texts = _shown(was, theirs, path) if by_them else "", _shown(was, mine, path) if by_me else ""
-            rows.append(Row(path, changes.label(was, path), changes.shown(was, path), *texts, clash))
+            rows.append(Row(path, changes.label(was, path), changes.shown(was, path), *texts, clash, kept))
     return rows
 
 
-def resolve(was: Snapshot, theirs: Snapshot, ops: Sequence[Op], yielded: Collection[str]) -> list[Op]:
+def resolve(was: Snapshot, rows: Sequence[Row], ops: Sequence[Op]) -> list[Op]:
     """The operations to apply on top of theirs, without those in the rows where theirs is to stay."""
     mine, resolved = drafts.applied(was, ops), []
-    for row in compare(was, theirs, ops):
-        if row.key not in yielded:
+    for row in rows:
+        if row.kept != "theirs":
             own = [op for op in ops if op.path[: len(row.path)] == row.path]
             whole = row.clash and all(op.path != row.path for op in own)
-            resolved += [_setting(mine, row.path)] if whole else own
+            resolved += [*(op for op in own if op.op == "remove"), _setting(mine, row.path)] if whole else own
     return resolved
+
+
+def _agree(one: Snapshot, other: Snapshot, path: Path) -> bool:
+    return same(at(changes.in_force(one), path), at(changes.in_force(other), path))
 
 
 def _setting(entry: Snapshot, path: Path) -> Op:
     value = at(entry.user, path)
-    return Op("unset", path) if value is MISSING else Op("set", path, value, exact=True)
+    return Op("unset", path, exact=True) if value is MISSING else Op("set", path, value, exact=True)
 
 
 def _key(path: Path) -> str:
@@ -70,6 +88,6 @@ def _outside(secrets: Collection[Path], path: Path) -> Path:
 
 def _shown(was: Snapshot, now: Snapshot, path: Path) -> str:
     text = changes.shown(now, path)
-    if text == changes.shown(was, path) and not same(at(was.value, path), at(now.value, path)):
+    if text == changes.shown(was, path) and not _agree(was, now, path):
         return _("a new secret") if path in now.secret_paths else _("%(value)s, with a new secret") % {"value": text}
     return text

@@ -16,7 +16,7 @@ from dshweb.entries.snapshots import Snapshot
 from dshweb.errors import Invalid
 from dshweb.pools import paste, pools
 from dshweb.schema import documents, keeping
-from dshweb.schema.documents import Config, Op, Path
+from dshweb.schema.documents import MISSING, Config, Op, Path
 from dshweb.schema.secrets import Marks
 from providers.contract import Operation
 
@@ -33,7 +33,9 @@ class Unfit(Invalid):
 
 def draft(saved: Snapshot, ops: Iterable[Op]) -> Snapshot:
     """What changes nothing is not checked, so that an entry which a newer schema made invalid can be left alone."""
+    ops = list(ops)
     entry = applied(saved, ops)
+    entry = applied(entry, refused) if (refused := _refused_in_base(entry, ops)) else entry
     return saved if documents.same([entry.base, entry.user], [saved.base, saved.user]) else checked(entry, saved)
 
 
@@ -45,8 +47,11 @@ def applied(saved: Snapshot, ops: Iterable[Op]) -> Snapshot:
         value = documents.as_data(op.value, op.path)
         marks = saved.plugin.marks.at(op.path)
         in_list = any(isinstance(step, int) for step in op.path)
-        if op.op == "unset" and not in_list and marks.hides(documents.at(base, op.path)):
+        if op.op == "remove" and in_list:  # a list is replaced whole, so the base's own copy has no say
+            op = replace(op, op="unset")
+        if op.op == "remove" or (op.op == "unset" and not in_list and marks.hides(documents.at(base, op.path))):
             documents.apply(base, op, {})
+            inherited = documents.merge(saved.plugin.shape.defaults, base)
         if op.op == "set" and not op.exact:
             old = documents.at(documents.merge(inherited, user), op.path)
             if keeping.is_echo(value) and (marks.hides(value) or marks.hides(old)):
@@ -63,6 +68,12 @@ def applied(saved: Snapshot, ops: Iterable[Op]) -> Snapshot:
         if guarded:
             _refuse_unlocking(locked, _locked_in_lists(saved.plugin.marks, documents.merge(inherited, user), op), op)
     return replace(saved, base=base, user=user)
+
+
+def between(before: Snapshot, after: Snapshot) -> list[Op]:
+    """The operations that turn one draft into another."""
+    removed = [path for path, _was, now in documents.differences(before.base, after.base) if now is MISSING]
+    return documents.operations(removed, before.user, after.user)
 
 
 def checked(entry: Snapshot, saved: Snapshot | None = None) -> Snapshot:
@@ -95,6 +106,17 @@ def refuse(problems: dict[Path, str]) -> None:
         raise Unfit(problems)
 
 
+def _refused_in_base(entry: Snapshot, ops: Sequence[Op]) -> list[Op]:
+    """`unset` means to inherit again, but a base value that the schema refuses is nothing to inherit."""
+    unset = [op.path for op in ops if op.op == "unset" and not op.exact and all(isinstance(s, str) for s in op.path)]
+    inherited = [
+        path
+        for path in unset
+        if documents.at(entry.base, path) is not MISSING and documents.at(entry.user, path) is MISSING
+    ]
+    return [Op("remove", path) for path in inherited if any(place[: len(path)] == path for place in entry.problems)]
+
+
 def _new_problems(saved: Snapshot, entry: Snapshot, path: Path, value: Any) -> set[Path]:
     """Where setting the value would leave the entry invalid, as paths inside that value; () for anywhere else."""
     found = applied(entry, [Op("set", path, value, exact=True)]).problems.keys() - saved.problems.keys()
@@ -111,9 +133,11 @@ def _refuse_exposure(marks: Marks, value: Config, removed: Path) -> None:
 
 
 def _read_only(entry: Snapshot, saved: Snapshot) -> Iterator[Path]:
+    """The read-only places that were given a value. Taking one away is allowed, or a wrong one could never go."""
     for path, _before, _after in documents.differences(saved.value, entry.value):
-        places = (path[:length] for length in range(1, len(path) + 1))
-        yield from (place for place in places if entry.plugin.marks.at(place).read_only)
+        if documents.at(entry.user, path) is not MISSING:
+            places = (path[:length] for length in range(1, len(path) + 1))
+            yield from (place for place in places if entry.plugin.marks.at(place).read_only)
 
 
 def _locked_in_lists(marks: Marks, value: Any, op: Op, path: Path = ()) -> dict[Path, str]:

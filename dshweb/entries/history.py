@@ -1,6 +1,7 @@
 """Who changed what, and what an entry was at an earlier revision. A secret shows only as changed."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
@@ -11,6 +12,7 @@ from dshweb.entries.models import Action, Revision
 from dshweb.entries.snapshots import Snapshot
 from dshweb.errors import NotFound
 from dshweb.schema import keeping
+from dshweb.schema.documents import Config, Path, same
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,29 @@ def since(entry: Snapshot, number: int) -> list[Step]:
 def restored(entry: Snapshot, number: int) -> Snapshot:
     """The entry with that revision's settings and those of today's secrets that have a place in them.
 
-    No past secret returns: it may have been removed because it leaked. The base only ever loses a secret, so it stays.
+    No past secret returns: it may have been removed because it leaked.
     """
     marks, past = entry.plugin.marks, at_revision(entry, number)
-    user = keeping.keep(
-        marks,
-        keeping.own_part(entry.user, entry.value),
-        marks.withhold(past.user),
-        lambda user: replace(entry, user=user).problems.keys() - entry.problems.keys(),
-        by_position=False,
-    )
-    if switch := entry.plugin.switch:
-        user = {name: value for name, value in user.items() if name != switch}
-        user |= {switch: entry.user[switch]} if switch in entry.user else {}
-    return replace(entry, user=user)
+
+    def new_problems(base: Config, user: Config) -> set[Path]:
+        return replace(entry, base=base, user=user).problems.keys() - entry.problems.keys()
+
+    base, user = marks.withhold(past.base), marks.withhold(past.user)
+    if same(base, marks.withhold(entry.base)):
+        base = entry.base
+    else:
+        base = keeping.keep(marks, entry.base, base, partial(new_problems, user=user), by_position=False)
+    own = keeping.own_part(entry.user, entry.value)
+    user = keeping.keep(marks, own, user, partial(new_problems, base), by_position=False)
+    return with_switch_of(replace(entry, base=base, user=user), entry)
+
+
+def with_switch_of(entry: Snapshot, other: Snapshot) -> Snapshot:
+    """Where a plugin's switch is one of its fields: the entry, with that field as the other has it."""
+    switch = entry.plugin.switch
+
+    def mixed(layer: Config, others: Config) -> Config:
+        rest = {name: value for name, value in layer.items() if name != switch}
+        return rest | ({switch: others[switch]} if switch in others else {})
+
+    return replace(entry, base=mixed(entry.base, other.base), user=mixed(entry.user, other.user)) if switch else entry

@@ -57,6 +57,11 @@ class Plugin:
     def description(self) -> str:
         return words(self.shape.parts, "description")
 
+    @property
+    def defaults_in_force(self) -> bool:
+        """An imported plugin runs in DSH, whose own files may give an unset field another value than its default."""
+        return not self.version
+
     def offers(self, operation: Operation) -> bool:
         """Whether `web` can choose it to search or to fetch."""
         return (

@@ -1,6 +1,7 @@
 """An entry's form. Only a successful save replaces its inputs: every other answer fills in the messages around them,
 so a draft, and a secret in it, is never lost and never sent back."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpResponse
@@ -8,13 +9,14 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django_htmx.http import reswap
 
-from dshweb.entries import conflicts, history, store
+from dshweb.entries import conflicts, drafts, history, store
 from dshweb.entries.snapshots import Snapshot, get_snapshot
 from dshweb.errors import Invalid
 from dshweb.pages.access import Request
 from dshweb.pages.entries import status
-from dshweb.pages.posted import Faulty, Posted, form_of
+from dshweb.pages.posted import Posted, form_of
 from dshweb.pages.reading import number
+from dshweb.schema.documents import same
 from dshweb.schema.drawing import ALL_THE_ROOM, ROOM, Drawn, Room
 from dshweb.search import probe as probing
 from dshweb.search.bridge import on_engine
@@ -30,67 +32,93 @@ def check(request: Request, row_id: str) -> HttpResponse:
     posted = Posted.read(request, row_id)
     try:
         entry = posted.draft()
-    except Faulty as refusal:
-        return _feedback(request, posted, problems=refusal.problems)
-    return _feedback(request, posted, problems=posted.problems(entry.problems), draft=entry, cost=_cost(entry))
+        tested = drafts.draft(posted.saved, posted.edits) if entry.plugin.vendor else entry  # as `probe` makes it
+    except Invalid as refusal:
+        return _feedback(request, posted, problems=posted.faulty(refusal).problems, cost={})
+    said = _saved_as(number(request.POST, "revision")) if posted.sent else ""
+    problems = posted.problems(entry.problems)
+    return _feedback(request, posted, problems=problems, draft=entry, cost=_cost(tested), said=said)
 
 
 def live(request: Request, row_id: str) -> HttpResponse:
     entry = get_snapshot(row_id)
     news = history.since(entry, number(request.GET, "revision"))
-    return render(request, "entries/_live.html", status(entry) | {"steps": news})
+    return render(request, "entries/_live.html", status(entry) | {"steps": news, "cost": _cost(entry)})
 
 
 def probe(request: Request, row_id: str) -> HttpResponse:
     posted = Posted.read(request, row_id)
     posted.draft()  # refuses in the form's own words
-    entry = probing.prepare(posted.saved, posted.reading.ops, request.POST.get("key", ""))
+    entry = probing.prepare(posted.saved, posted.edits, request.POST.get("key", ""))
     unsaved_key = entry.value.get("apiKey") not in (None, posted.saved.value.get("apiKey"))
     outcome = on_engine(request, probing.run, entry, request.POST.get("query", ""), by=request.user)
     return render(request, "entries/_probe.html", {"outcome": outcome, "unsaved_key": unsaved_key})
 
 
 def switch(request: Request, row_id: str) -> HttpResponse:
-    """Answers with the new fence alone, so that a draft in the form survives."""
+    """Answers with the new fence, and the switch's own field if it has one, so that a draft in the form survives."""
     seen = number(request.POST, "revision")
     entry = store.switch(row_id, request.POST.get("enabled") == "true", seen=seen, by=request.user)
-    if entry.plugin.switch or "HX-Request" not in request.headers:
+    if "HX-Request" not in request.headers:
         return redirect("entry", row_id)
-    return render(request, "entries/_switched.html", status(entry) | {"writable": True})
+    name = entry.plugin.switch
+    field = Drawn(form_of(entry, request.user).find(name), Room(ROOM)) if name else None
+    return render(request, "entries/_switched.html", status(entry) | {"writable": True, "switch_field": field})
 
 
 def _save(request: Request, posted: Posted) -> HttpResponse:
-    seen = number(request.POST, "onto" if "onto" in request.POST else "revision")
-    saved, ops = posted.saved, posted.reading.ops
+    saved, on_top = posted.saved, "onto" in request.POST
+    seen = number(request.POST, "onto" if on_top else "revision")
     try:
         if posted.reading.unreadable:
             posted.draft()
-        if "onto" in request.POST and seen == saved.revision:
-            yielded = [name.removeprefix("keep.") for name, side in request.POST.items() if side == "theirs"]
-            ops = conflicts.resolve(posted.shown, saved, ops, yielded)
-        entry = store.mutate(saved.id, ops, seen=seen, by=request.user)
+        ops = posted.edits
+        if on_top and seen == saved.revision:
+            rows = _compared(request, posted, saved)
+            if any(row.clash and not row.kept for row in rows):
+                return _feedback(request, posted, 409, undecided=True)
+            ops = conflicts.resolve(posted.unedited, rows, ops)
+        is_repeat = seen != saved.revision and _is_saved_already(request, posted, seen)
+        entry = saved if is_repeat else store.mutate(saved.id, ops, seen=seen, by=request.user)
     except store.StaleRevision:
-        return _conflict(request, posted)
+        return _feedback(request, posted, 409)
     except Invalid as refusal:
-        problems = (refusal if isinstance(refusal, Faulty) else posted.faulty(refusal)).problems
-        return _feedback(request, posted, 422, problems=problems, refused=True)
+        return _feedback(request, posted, 422, problems=posted.faulty(refusal).problems, refused=True)
     if "HX-Request" not in request.headers:
         return redirect("entry", entry.id)
-    said = _("Saved as revision %(n)d.") % {"n": entry.revision} if entry.revision != seen else _("Nothing to save.")
+    said = _saved_as(entry.revision) if entry.revision != seen else _("Nothing to save.")
     return render(request, "entries/_saved.html", _whole(request, entry) | {"said": said})
 
 
-def _conflict(request: Request, posted: Posted) -> HttpResponse:
-    latest = get_snapshot(posted.saved.id)
-    steps = history.since(latest, number(request.POST, "revision"))
-    rows = conflicts.compare(posted.shown, latest, posted.reading.ops)
-    return _feedback(request, posted, 409, latest=latest, steps=steps, rows=rows)
+def _saved_as(revision: int) -> str:
+    return _("Saved as revision %(n)d.") % {"n": revision}
+
+
+def _is_saved_already(request: Request, posted: Posted, seen: int) -> bool:
+    """A save whose answer was lost on the way gets sent again, and must not conflict with itself."""
+    saved, draft = posted.saved, drafts.applied(posted.unedited, posted.edits)
+    if not posted.edits or saved.revision != seen + 1 or history.revisions(saved)[0].author != request.user:
+        return False
+    return same([draft.base, draft.user], [saved.base, saved.user])
+
+
+def _compared(request: Request, posted: Posted, latest: Snapshot) -> list[conflicts.Row]:
+    data = request.POST
+    sides = {name.removeprefix("keep."): data.get(name, "") for name in data if name.startswith("keep.")}
+    compared = history.at_revision(latest, number(data, "compared")) if "compared" in data else latest
+    return conflicts.compare(posted.unedited, latest, posted.edits, conflicts.Choices(sides, compared))
 
 
 def _feedback(request: Request, posted: Posted, code: int = 200, **context: Any) -> HttpResponse:
-    reading = posted.reading
-    context |= {"entry": posted.saved, "applying": reading.applying}
-    context["changes"] = len({op.path for op in reading.ops}) or len(reading.unreadable)
+    """Once a conflict is on the screen, every answer brings it up to date."""
+    context |= {"entry": posted.saved, "applying": posted.reading.applying}
+    context["changes"] = len({op.path for op in posted.edits}) or len(posted.reading.unreadable)
+    if code == 409 or "compared" in request.POST:
+        latest = get_snapshot(posted.saved.id)
+        steps = history.since(latest, number(request.POST, "revision"))
+        by_others = any(step.revision.author != request.user for step in steps)
+        context |= {"latest": latest, "steps": steps, "by_others": by_others}
+        context["rows"] = _compared(request, posted, latest)
     return reswap(render(request, "entries/_feedback.html", context, status=code), "none")
 
 
@@ -101,5 +129,9 @@ def _whole(request: Request, entry: Snapshot) -> dict[str, Any]:
     return status(entry) | {"field": root, "writable": form.writable, "problems": problems, "cost": _cost(entry)}
 
 
-def _cost(entry: Snapshot) -> str:
-    return probing.cost(entry) if entry.plugin.vendor else ""
+def _cost(entry: Snapshot) -> dict[str, str]:
+    """The price of a test without and with another key. The page picks one, so the key need not be sent to ask."""
+    if not entry.plugin.vendor:
+        return {}
+    with_key = replace(entry, user=entry.user | {"apiKey": "another"})
+    return {"plain": probing.cost(entry), "with_key": probing.cost(with_key)}

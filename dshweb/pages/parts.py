@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from dshweb.errors import Invalid
 from dshweb.pages.access import Request
 from dshweb.pages.posted import Posted
-from dshweb.schema import drawing
 from dshweb.schema.drawing import ROOM, Drawn, Room
+from dshweb.schema.field_search import find_fields
 from dshweb.schema.nodes import ADDED, Form, Node, out_of_date, token_of
 
 
@@ -29,8 +30,18 @@ def draw(request: Request, row_id: str) -> HttpResponse:
 
 
 def find(request: Request, row_id: str) -> HttpResponse:
-    root = Posted.read(request, row_id).form.root
-    return JsonResponse({"names": drawing.search(root, request.POST.get("text", "").strip())})
+    """The matches, with the sections that hold them and are not in the page yet."""
+    posted = Posted.read(request, row_id)
+    matches = find_fields(posted.form.root, request.POST.get("text", "").strip(), posted.reading.applying)
+    wanted = {one.name: one for node in matches.nodes for one in (node, *node.ancestors()) if one.container}
+    missing = {name: node for name, node in wanted.items() if f"i.{name}" not in request.POST}
+    sections = {
+        name: render_to_string("entries/form/body.html", {"field": Drawn(node, Room(0, wanted)), "node": node})
+        for name, node in missing.items()
+        if node.parent and node.parent.name not in missing
+    }
+    names = [node.name for node in matches.nodes]
+    return JsonResponse({"names": names, "summary": matches.summary, "sections": sections})
 
 
 def _added(form: Form, name: str, key: str) -> Node:
@@ -51,12 +62,14 @@ def _after(form: Form, name: str, act: str) -> Form:
     def is_below(other: str) -> bool:
         return other.startswith(f"{name}.") or (not name and bool(other))
 
-    own = {f"{prefix}.{name}" for prefix in {"branch": "i", "reset": "ibm", "json": "i"}.get(act, "ib")}
+    forgotten = {"branch": "i", "json": "i", "reset": "ibm", "remove": "ibm"}.get(act, "ib")
+    own = {f"{prefix}.{name}" for prefix in forgotten}
     posted = {key: said for key, said in form.posted.items() if key not in own and not is_below(key.partition(".")[2])}
     posted["resetting"] = [other for other in form.resetting if not is_below(other)] + [name] * (act == "reset")
-    if act in ("null", "empty", "json"):
+    posted["removing"] = [other for other in form.removing if not is_below(other)] + [name] * (act == "remove")
+    if act in ("null", "empty", "json", "choose"):
         posted[f"m.{name}"] = [act]
-    elif act not in ("reset", "branch"):
+    elif act not in ("reset", "remove", "branch"):
         raise out_of_date()
     return replace(form, posted=posted)
 

@@ -12,7 +12,7 @@ from dshweb.entries.snapshots import Snapshot, get_snapshot
 from dshweb.errors import Conflict, Invalid
 from dshweb.pages.access import Request
 from dshweb.pages.reading import number
-from dshweb.schema.documents import Path
+from dshweb.schema.documents import Op, Path
 from dshweb.schema.nodes import Form
 from dshweb.schema.reading import Reading
 from dshweb.team.models import Member
@@ -33,11 +33,16 @@ class Faulty(Invalid):
 
 @dataclass(frozen=True)
 class Posted:
-    """A posted form, read against the revision that it was showing."""
+    """A posted form, read against the revision that it was drawn from.
+
+    A form that was edited while it was being saved is not drawn again. From then on it also posts `sent`, what it held
+    at that save, so that only the later edits count as changes.
+    """
 
     saved: Snapshot
     shown: Snapshot
     form: Form
+    sent: Form | None = None
 
     @classmethod
     def read(cls, request: Request, row_id: str) -> "Posted":
@@ -46,11 +51,26 @@ class Posted:
             problem = _("This plugin has a new schema since the form was opened. Copy what you need, then reload.")
             raise Conflict(problem)
         shown = history.at_revision(saved, number(data, "shown"))
-        return cls(saved, shown, form_of(replace(shown, shared=saved.shared), request.user, data))
+        sent = dict(QueryDict(data.get("sent")).lists())
+        if switch := saved.plugin.switch:  # the button that switches the entry redraws this one field
+            shown = history.with_switch_of(shown, history.at_revision(saved, number(data, "revision")))
+            sent = {name: said for name, said in sent.items() if name.partition(".")[2] != switch}
+        form = form_of(replace(shown, shared=saved.shared), request.user, data)
+        return cls(saved, shown, form, replace(form, posted=sent) if sent else None)
 
     @cached_property
     def reading(self) -> Reading:
         return Reading(self.form)
+
+    @cached_property
+    def unedited(self) -> Snapshot:
+        """What the form stood for before its unsaved edits."""
+        return drafts.applied(self.shown, Reading(self.sent).ops) if self.sent else self.shown
+
+    @cached_property
+    def edits(self) -> list[Op]:
+        ops = self.reading.ops
+        return drafts.between(self.unedited, drafts.applied(self.shown, ops)) if self.sent else ops
 
     def draft(self) -> Snapshot:
         """Exactly what is on the screen."""
@@ -63,6 +83,8 @@ class Posted:
         return made
 
     def faulty(self, refusal: Invalid) -> Faulty:
+        if isinstance(refusal, Faulty):
+            return refusal
         if isinstance(refusal, drafts.Unfit):
             return Faulty(self.problems(refusal.problems))
         return Faulty(
@@ -86,7 +108,8 @@ class Posted:
 def form_of(entry: Snapshot, viewer: Member, data: QueryDict | None = None) -> Form:
     posted, plugin = dict(data.lists()) if data else {}, entry.plugin
     writable = store.may_write(viewer, entry)
-    return Form(plugin.shape, plugin.marks, entry.base, entry.user, posted, _choices(entry), writable)
+    layers = entry.base, entry.user
+    return Form(plugin.shape, plugin.marks, *layers, posted, _choices(entry), writable, plugin.defaults_in_force)
 
 
 def _choices(entry: Snapshot) -> dict[str, list[str]]:

@@ -40,7 +40,7 @@ class Control:
 
     @cached_property
     def unset(self) -> bool:
-        return self.node.value is MISSING or self.node.value is None
+        return self.node.shown is MISSING or self.node.shown is None
 
     @cached_property
     def widget(self) -> str:
@@ -63,7 +63,7 @@ class Control:
     @cached_property
     def multiline(self) -> bool:
         """A one-line box would drop line breaks."""
-        value = self.node.value
+        value = self.node.shown
         holds_lines = isinstance(value, str) and bool(set(value) & set("\r\n"))
         key_file = self.node.secret and "privatekey" in re.sub(r"[\W_]", "", str(self.node.step).lower())
         return holds_lines or key_file or self.takes_json or "textarea" in (self.role, self.format)
@@ -76,13 +76,13 @@ class Control:
             offered = [variant.const for variant in self.node.shape.variants]
         elif self.kind == "string":
             offered = list(self.node.form.choices[self.role])
-        if self.text and not any(same(self.node.value, option) for option in offered):
-            offered.insert(0, self.node.value)
+        if self.text and not any(same(self.node.shown, option) for option in offered):
+            offered.insert(0, self.node.shown)
         return {_option_text(option): option for option in offered}
 
     @cached_property
     def text(self) -> str:
-        value = self.node.value
+        value = self.node.shown
         if self.unset or self.widget == "secret":
             return ""
         if self.widget in ("select", "pool"):
@@ -94,7 +94,7 @@ class Control:
     @property
     def mask(self) -> str:
         """Only a vendor's key shows its ends: a password may be short enough to guess from them."""
-        value = self.node.value
+        value = self.node.shown
         return Secret(value).mask if self.format == "api-key" and isinstance(value, str) else ""
 
     def read(self) -> Any:
@@ -133,7 +133,7 @@ class Control:
             secrets.append(secret)
             return f"•••••• secret {len(secrets)}"
 
-        return self.node.marks.replace(self.node.value, stand_in), secrets
+        return self.node.marks.replace(self.node.shown, stand_in), secrets
 
     def _json(self, text: str) -> Any:
         """With each stand-in turned back into its secret, wherever it has been moved, if it is a secret there too."""

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Final, Literal
@@ -21,10 +22,12 @@ MISSING: Final[Any] = object()
 
 @dataclass(frozen=True)
 class Op:
-    op: Literal["set", "unset"]
+    """`set` and `unset` change the user layer. `remove` takes a value out of the base as well."""
+
+    op: Literal["set", "unset", "remove"]
     path: Path
     value: Any = None
-    exact: bool = False  # whoever made `value` saw the secrets in it, so one that is absent was cleared
+    exact: bool = False  # it comes from a form, which knew both layers and their secrets, so nothing is inferred
 
     def __repr__(self) -> str:  # the value may be a secret
         return f"<{self.op} {dotted(self.path)}>"
@@ -108,6 +111,16 @@ def differences(before: Any, after: Any, path: Path = ()) -> Iterator[tuple[Path
             yield from differences(before.get(name, MISSING), after.get(name, MISSING), (*path, name))
     elif not same(before, after):
         yield path, before, after
+
+
+def operations(removed: Iterable[Path], before: Config, after: Config) -> list[Op]:
+    """The operations that remove these places from both layers, and then turn one user layer into the other."""
+    ops, before = [Op("remove", path, exact=True) for path in removed], deepcopy(before)
+    for op in ops:
+        _unset(before, op)
+    for path, _was, now in differences(before, after):
+        ops.append(Op("unset", path, exact=True) if now is MISSING else Op("set", path, now, exact=True))
+    return ops
 
 
 def _holds(container: Any, step: str | int) -> bool:

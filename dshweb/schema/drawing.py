@@ -1,7 +1,7 @@
 """What the templates need to know about a node, and how much of a large form is drawn at once."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -18,7 +18,6 @@ from dshweb.schema.shapes import Variant, first, words
 
 ROOM, ALL_THE_ROOM = 80, 10_000  # fields, beyond which sections are drawn closed
 _LEVELS_AT_ONCE = 16
-_MOST_SEARCHED, _MOST_FOUND = 5000, 40
 _BOUNDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     *("minLength", "maxLength", "minItems", "maxItems"),
@@ -45,6 +44,7 @@ _EXAMPLES = {
 @dataclass
 class Room:
     left: int
+    wanted: Collection[str] = ()  # the sections to draw open whatever they take
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Drawn:
     def is_open(self) -> bool:
         """Whether its children are drawn now. If not, they load when it is opened."""
         node, size = self.node, len(self.node.children)
-        if self.level and size:
+        if self.level and size and node.name not in self.room.wanted:
             worth_it = self.room.left > ROOM or node.layer in ("user", "base") or size <= 12
             if size > self.room.left or self.level > _LEVELS_AT_ONCE or node.recurs or not worth_it:
                 return False
@@ -113,9 +113,21 @@ class Drawn:
         return self.node.base is not MISSING or self.node.default is not MISSING
 
     @property
-    def hidden(self) -> bool:
+    def has_default(self) -> bool:
+        return self.node.default is not MISSING
+
+    @property
+    def can_choose(self) -> bool:
+        """Whether it has a value that is not stored here, and could be. A section's fields are chosen one by one."""
         node = self.node
-        return bool(node.role == "field" and node.parent and not node.parent.applies(str(node.step), node.parent.value))
+        if node.locked or node.secret or node.mode or node.user is not MISSING or node.container == "object":
+            return False
+        return node.value is not MISSING and node.value is not None
+
+    @property
+    def is_chosen_by_editing(self) -> bool:
+        """Its control holds an inherited value, so the server could not tell typing that value from leaving it."""
+        return self.can_choose and bool(self.node.layer) and self.control.widget not in ("", "json")
 
     @property
     def help(self) -> str:
@@ -137,7 +149,9 @@ class Drawn:
     @property
     def origin(self) -> str:
         node = self.node
-        if node.value is None:
+        if self.has_default and not node.layer and node.container != "object" and not node.secret:
+            said = _("Not set (default: %(value)s)") % {"value": _brief(node.default)}
+        elif node.shown is None:
             said = _("Null") if node.layer == "user" else _("Null, inherited")
         elif node.layer == "user" and (node.in_list or (node.role == "entry" and not self.is_inherited)):
             return ""
@@ -149,12 +163,18 @@ class Drawn:
     @property
     def actions(self) -> Iterator[tuple[str, str]]:
         node = self.node
+        if node.locked and node.removable and node.layer in ("user", "base"):
+            yield "remove", _("Remove")
         if node.locked or node.parent is None:
             return
         own = node.layer == "user" or node.blank or (node.secret and node.layer == "base")
         if own and (node.role in ("field", "position") or (self.is_inherited and node.role == "entry")):
             yield "reset", _("Clear") if node.secret or node.in_list else _("Reset")
-        if node.shape.offers_null and node.value is not None:
+        if node.base is not MISSING and not node.secret and (node.role == "field" or self.has_default):
+            yield "remove", _("Remove")
+        if self.can_choose:
+            yield "choose", _("Set it here") if node.layer else _("Use the default")
+        if node.shape.offers_null and node.shown is not None:
             yield "null", _("Set to null")
         if node.is_untyped and node.mode != "json" and not node.secret:
             yield "json", _("Edit as JSON")
@@ -166,7 +186,7 @@ class Drawn:
         """Enough to tell closed sections apart."""
         node = self.node
         if node.container == "array":
-            return str(len(node.value)) if isinstance(node.value, list) else ""
+            return str(len(node.shown)) if isinstance(node.shown, list) else ""
         value = node.value if node.role == "item" and isinstance(node.value, dict) else {}
         texts = (item for key, item in value.items() if isinstance(item, str) and not node.marks.child(key).hides(item))
         return next(texts, "")[:60]
@@ -175,8 +195,8 @@ class Drawn:
     def branches(self) -> Iterator[tuple[str, str, bool]]:
         node, seen = self.node, set()
         if node.natural is None:
-            unfit = _("Null") if node.value is None else _("Something else")
-            yield "", _("Not set") if node.value is MISSING else unfit, node.variant is None
+            unfit = _("Null") if node.shown is None else _("Something else")
+            yield "", _("Not set") if node.shown is MISSING else unfit, node.variant is None
         for index, variant in enumerate(node.offered):
             label = _branch_label(variant)
             yield str(index), f"{label} ({index + 1})" if label in seen else label, variant is node.branch
@@ -195,8 +215,8 @@ class Drawn:
     def placeholder(self) -> str:
         control = self.control
         if control.widget != "secret":
-            return "null" if self.node.value is None else _EXAMPLES.get(control.format, "")
-        if control.unset or self.node.value == "":
+            return "null" if self.node.shown is None else _EXAMPLES.get(control.format, "")
+        if control.unset or self.node.shown == "":
             return "JSON" if control.takes_json else ""
         return _("%(mask)s is stored; type to replace it") % {"mask": control.mask or _("A secret")}
 
@@ -206,22 +226,6 @@ class Drawn:
         if self.control.widget == "number" and first(self.node.parts, "minimum", -1) >= 0:
             return "numeric" if self.control.kind == "integer" else "decimal"
         return {"uri": "url", "base-url": "url", "email": "email"}.get(self.control.format, "text")
-
-
-def search(root: Node, wanted: str) -> list[str]:
-    """The nodes whose name or label has this text, the outer ones first, whether or not they have been drawn."""
-
-    def every() -> Iterator[Node]:
-        waiting = list(root.children)
-        for node in waiting:
-            yield node
-            waiting += [] if node.recurs else node.children
-
-    wanted = wanted.casefold()
-    searched = (node for node in islice(every(), _MOST_SEARCHED) if isinstance(node.step, str))
-    return list(
-        islice((node.name for node in searched if wanted in f"{node.step}\n{node.label}".casefold()), _MOST_FOUND)
-    )
 
 
 def _branch_label(variant: Variant) -> str:
@@ -235,6 +239,11 @@ def _branch_label(variant: Variant) -> str:
     if variant.kind == "object" and own:
         return _("Fields: %(names)s") % {"names": ", ".join(islice(dict.fromkeys(own), 3))}
     return str(_KINDS.get(variant.kind, "JSON"))
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 120 else f"{text[:120]}…"
 
 
 def _constant(value: Any) -> str:

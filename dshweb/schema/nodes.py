@@ -3,8 +3,10 @@
 The draft lives in the browser alone. A node is named by where its value was when the form was drawn, so a list item
 keeps its name, and so its secrets, wherever it is moved. What is posted under a node's name:
 
-    f.NAME  its text            b.NAME  its branch        m.NAME     "null", "empty" or "json"
-    i.NAME  its items, in order k.NAME  its key in a map  resetting  NAME, to inherit again
+    f.NAME     its text                m.NAME     "null", "empty", "json", or "choose" to store what it inherits
+    b.NAME     its branch              resetting  NAME, to inherit again
+    i.NAME     its items, in order     removing   NAME, to take it out of the base too
+    k.NAME     its key in a map
 """
 
 import re
@@ -17,7 +19,7 @@ from django.utils.translation import gettext as _
 
 from dshweb.errors import Refused
 from dshweb.schema import graph, names
-from dshweb.schema.documents import MAX_DEPTH, MISSING, Config, Schema, at, merge
+from dshweb.schema.documents import MAX_DEPTH, MISSING, Config, Path, Schema, at, merge
 from dshweb.schema.secrets import Marks
 from dshweb.schema.shapes import Shape, Variant, words
 from dshweb.schema.vacancies import would_hide
@@ -52,6 +54,7 @@ class Form:
     posted: Mapping[str, Sequence[str]] = field(default_factory=dict)
     choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # what a field can name, by its role
     writable: bool = True
+    defaults_in_force: bool = True  # not so for an imported plugin: where dshweb sets nothing, DSH's own files decide
 
     @cached_property
     def root(self) -> "Node":
@@ -60,6 +63,10 @@ class Form:
     @cached_property
     def resetting(self) -> frozenset[str]:
         return frozenset(self.posted.get("resetting", ()))
+
+    @cached_property
+    def removing(self) -> frozenset[str]:
+        return frozenset(self.posted.get("removing", ()))
 
     def last(self, name: str) -> str | None:
         return next(reversed(self.posted.get(name, ())), None)
@@ -95,8 +102,11 @@ class Node:
         self.blank = token.startswith(ADDED)  # it needs a value, and has none to fall back on
         self.locked: bool = not form.writable or bool(parent and (parent.locked or marks.read_only))
         self.is_resetting = bool(parent) and not self.locked and self.name in form.resetting
+        self.removable = bool(parent and not parent.locked and not self.in_list)  # even if it is read-only
+        self.is_removing = self.removable and self.name in form.removing
         self.mode = form.last(f"m.{self.name}") if parent and not self.locked else None
-        self.pending, self.clears_base = self.is_resetting or self.mode in ("null", "empty"), False
+        self.pending = self.is_resetting or self.is_removing or self.mode in ("null", "empty", "choose")
+        self.removed: list[Path] = []  # the places, counted from here, that are to leave both layers
         self._take_actions()
         self.natural = self._natural_variant()
         self.branch: Variant | None = self._chosen_variant()
@@ -105,18 +115,21 @@ class Node:
             self.variant = Variant(min(graph.types_of(self.value), key=len), self.branch.parts)
 
     def _take_actions(self) -> None:
-        if self.is_resetting:
+        if self.is_removing or (self.is_resetting and self.marks.hides(self.base)):
+            self.removed.append(())
+            self.base = self.user = MISSING
+        elif self.is_resetting:
             self.user = MISSING
-            if self.marks.hides(self.base):
-                self.clears_base, self.base = True, MISSING
-        if self.mode == "null":
+        if self.mode == "choose":
+            self.user = self.value
+        elif self.mode == "null":
             self.blank, self.user = False, None
         elif self.mode == "empty":
             self.user = _seed(self.shape.variants[0], MISSING, None)
 
     def _natural_variant(self) -> Variant | None:
         """The branch that the value is on."""
-        value, variants = self.value, self.shape.variants
+        value, variants = self.shown if self.parent and self.has_chooser else self.value, self.shape.variants
         if value is MISSING or value is None:
             return variants[0] if len(variants) == 1 or self.blank or self.is_select else None
         if self.parent is None:
@@ -132,21 +145,30 @@ class Node:
             self.user = MISSING if self.is_select else _seed(variant, self.user, self.natural)
             if variant.kind != "object":
                 self.default = self.base = MISSING
+            elif isinstance(self.base, dict):
+                left = _left_behind(variant, self.natural)
+                self.removed += [(key,) for key in self.base if key in left]
+                self.base = {key: value for key, value in self.base.items() if key not in left}
         return variant
 
     @property
     def value(self) -> Any:
-        return self.over_inherited(self.user)
+        """What the schema sees here, and so what decides the branch, the widget and the fields."""
+        return layered(self.default, self.base, self.user)
 
-    def over_inherited(self, user: Any) -> Any:
-        if self.default is self.base is MISSING:
-            return user
-        layers = ({"": layer} for layer in (self.default, self.base, user) if layer is not MISSING)
-        return merge(*layers).get("", MISSING)
+    @property
+    def shown(self) -> Any:
+        """What its control holds. A default that may not be in force is left out, so that typing it is a change."""
+        return layered(self._default_in_force, self.base, self.user)
+
+    @property
+    def _default_in_force(self) -> Any:
+        return self.default if self.form.defaults_in_force else MISSING
 
     @property
     def layer(self) -> str:
-        layers = {"user": self.user, "base": self.base, "default": self.default}
+        """Where the value that is shown comes from."""
+        layers = {"user": self.user, "base": self.base, "default": self._default_in_force}
         return next((name for name, value in layers.items() if value is not MISSING), "")
 
     @property
@@ -224,6 +246,11 @@ class Node:
         conditions = self.variant.fields[name]
         return not conditions or name in value or any(condition.holds(value) for condition in conditions)
 
+    @property
+    def is_inapplicable(self) -> bool:
+        """Whether it is a conditional field that the saved settings do not call for."""
+        return bool(self.role == "field" and self.parent and not self.parent.applies(str(self.step), self.parent.value))
+
     @cached_property
     def named(self) -> list["Node"]:
         """The children that the schema gives a place of their own."""
@@ -238,14 +265,19 @@ class Node:
         """The children that can be added and removed: a list's items, or a map's entries and unknown keys."""
         if not (self.container and self.variant):
             return []
-        value = self.value
-        saved: dict[str, Any]
-        if self.container == "array":
-            saved = {str(n): n for n in range(self.variant.fixed, len(value) if isinstance(value, list) else 0)}
-        else:
-            saved = {token_of(k): k for k in (value if isinstance(value, dict) else ()) if k not in self.variant.fields}
+        saved = self.saved_steps
         order = saved if self.locked else self.form.posted.get(f"i.{self.name}", saved)
         return [self._loose(token, saved) for token in dict.fromkeys(order) if token]
+
+    @cached_property
+    def saved_steps(self) -> dict[str, Any]:
+        """The index or the key of each loose child that it had when it was drawn, by token."""
+        assert self.variant
+        if self.container == "array":
+            items = self.shown
+            return {str(n): n for n in range(self.variant.fixed, len(items) if isinstance(items, list) else 0)}
+        value = self.value
+        return {token_of(k): k for k in (value if isinstance(value, dict) else ()) if k not in self.variant.fields}
 
     @property
     def children(self) -> list["Node"]:
@@ -261,7 +293,7 @@ class Node:
 
     def _item(self, role: Role, token: str, index: int) -> "Node":
         assert self.variant
-        item = MISSING if token.startswith(ADDED) else at(self.value, (index,))
+        item = MISSING if token.startswith(ADDED) else at(self.shown, (index,))
         shape = self.variant.child(index)
         return Node(self.form, self, role, token, index, shape, self.marks.child(index), (MISSING, MISSING, item))
 
@@ -277,9 +309,19 @@ class Node:
         return Node(self.form, self, role, token, key, shape, self.marks.child(key), (default, layers[1], layers[2]))
 
 
+def layered(default: Any, base: Any, user: Any) -> Any:
+    if default is base is MISSING:
+        return user
+    return merge(*({"": layer} for layer in (default, base, user) if layer is not MISSING)).get("", MISSING)
+
+
+def _left_behind(variant: Variant, was: Variant | None) -> set[str]:
+    return set(was.fields) - set(variant.fields) if was else set()
+
+
 def _seed(variant: Variant, old: Any, was: Variant | None) -> Any:
     """What a branch starts with. An object keeps the keys that do not belong to the old branch alone."""
     if variant.kind == "object":
-        left = set(was.fields) - set(variant.fields) if was else set()
+        left = _left_behind(variant, was)
         return {k: v for k, v in (old if isinstance(old, dict) else {}).items() if k not in left} | variant.tags
     return {"string": "", "array": [], "boolean": False, "const": variant.const}.get(variant.kind, MISSING)

@@ -1,4 +1,4 @@
-"""A posted form as operations. Only what differs from what was shown becomes one, so a default is never stored."""
+"""A posted form as operations. Only what was edited or chosen becomes one, so showing a default never stores it."""
 
 from copy import deepcopy
 from typing import Any
@@ -9,26 +9,23 @@ from dshweb.errors import Invalid
 from dshweb.schema import documents
 from dshweb.schema.controls import UNCHANGED, Control, would_be_shown
 from dshweb.schema.documents import MISSING, Op, Path, at, differences, same
-from dshweb.schema.nodes import Form, Node, token_of
+from dshweb.schema.nodes import Form, Node, layered, token_of
 
 
 class Reading:
     def __init__(self, form: Form) -> None:
         self.form = form
-        self.ops: list[Op] = []
         self.unreadable: dict[str, str] = {}  # by node name
         self.applying: dict[str, bool] = {}  # whether each conditional field now belongs in the form
         self._nodes: dict[Path, Node] = {}
+        self._removed: list[Path] = []
         self._touched = {""}
-        for name in [*(posted.partition(".")[2] for posted in form.posted), *form.resetting]:
+        for name in [*(posted.partition(".")[2] for posted in form.posted), *form.resetting, *form.removing]:
             tokens = name.split(".", documents.MAX_DEPTH)
             self._touched.update(".".join(tokens[:length]) for length in range(1, len(tokens) + 1))
 
-        after, before = self._read(form.root, ()), deepcopy(form.user)
-        for cleared in self.ops:
-            documents.apply(before, cleared, {})
-        for path, _was, now in differences(before, after):
-            self.ops.append(Op("unset", path) if now is MISSING else Op("set", path, now, exact=True))
+        after = self._read(form.root, ())
+        self.ops = documents.operations(self._removed, form.user, after)
 
     def name_of(self, path: Path) -> str:
         """The node at a place in the new config. Inside a section that was never opened, nothing has moved."""
@@ -38,10 +35,9 @@ class Reading:
     def _read(self, node: Node, path: Path) -> Any:
         """The node's new value in the user layer, or MISSING."""
         self._nodes[path] = node
+        self._removed += [(*path, *place) for place in node.removed]
         if node.locked or not (node.name in self._touched or node.blank):
             return node.user
-        if node.clears_base:
-            self.ops.append(Op("unset", path))
         try:
             read = {"object": self._object, "array": self._list}.get(node.container, self._leaf)
             return read(node, path)
@@ -56,9 +52,18 @@ class Reading:
         empty = value is MISSING or (value == "" and control.widget != "text")
         if empty and (node.blank or (node.role == "item" and typed is not UNCHANGED)):
             raise Invalid(_("Fill this in."))
-        if typed is not UNCHANGED and isinstance(typed, dict) and isinstance(node.over_inherited(MISSING), dict):
-            return _own_changes(node, typed)
-        return node.user if typed is not UNCHANGED and not node.secret and same(typed, node.value) else value
+        if isinstance(typed, dict) and isinstance(node.base, dict):
+            return self._own_changes(node, path, typed)
+        return value
+
+    def _own_changes(self, node: Node, path: Path, typed: dict[str, Any]) -> Any:
+        """A JSON editor shows the base's keys too. Those left alone stay in the base, and those deleted leave it."""
+        own = deepcopy(node.user) if isinstance(node.user, dict) else {}
+        for place, _was, now in differences(layered(MISSING, node.base, own), typed):
+            if now is MISSING and at(node.base, place) is not MISSING:
+                self._removed.append((*path, *place))
+            documents.apply(own, Op("unset", place) if now is MISSING else Op("set", place, now), {})
+        return own if own or node.user is not MISSING else MISSING
 
     def _object(self, node: Node, path: Path) -> Any:
         own = node.user if isinstance(node.user, dict) else {}
@@ -70,8 +75,11 @@ class Reading:
             if value is not MISSING:
                 made[key] = value
         made = {key: made[key] for key in [*own, *made] if key in made}
+        base = node.base if isinstance(node.base, dict) else {}
+        listed = {child.token for child in node.loose}
+        self._removed += [(*path, k) for token, k in node.saved_steps.items() if k in base and token not in listed]
         if node.variant and node.variant.conditions:
-            value = node.over_inherited(made)
+            value = layered(node.default, {k: v for k, v in base.items() if (*path, k) not in self._removed}, made)
             self.applying |= {child.name: node.applies(str(child.step), value) for child in node.named}
         if made or node.blank or (not own and isinstance(node.user, dict)):
             return made
@@ -102,19 +110,9 @@ class Reading:
             if item is MISSING:
                 self.unreadable.setdefault(child.name, _("Fill this in."))
         items = [None if item is MISSING else item for item in items]
-        return node.user if same(items, node.value if isinstance(node.value, list) else []) else items
+        return node.user if same(items, node.shown if isinstance(node.shown, list) else []) else items
 
     def _keep_hidden(self, child: Node, step: str | int, value: Any) -> None:
         """Renaming `API_TOKEN` to `note` must not become a way of reading it."""
         if step != child.step and child.parent and child.marks.exposes(value, child.parent.marks.child(step)):
             self.unreadable[child.name] = would_be_shown()
-
-
-def _own_changes(node: Node, typed: dict[str, Any]) -> Any:
-    """A JSON editor shows inherited keys too. Those left alone stay inherited."""
-    own = deepcopy(node.user) if isinstance(node.user, dict) else {}
-    for path, _was, now in differences(node.value if isinstance(node.value, dict) else {}, typed):
-        if now is MISSING and at(node.over_inherited(MISSING), path) is not MISSING:
-            raise Invalid(_("An inherited key can be given another value, but not removed."))
-        documents.apply(own, Op("unset", path) if now is MISSING else Op("set", path, now), {})
-    return own if own or node.user is not MISSING else MISSING

@@ -118,11 +118,11 @@ def test_a_conflict_shows_three_sides_and_each_clash_is_a_choice(site, router):
     router.get_by_label("Note").fill("mine")
     router.get_by_label("Password").fill("hush-typed")
     site.configure("router", retries=5, verbose=False)
-    expect(router.locator("#news")).to_contain_text(re.compile(r"admin edited it.*Retries: 2 → 5", re.S))
+    expect(router.locator("#news")).to_contain_text(re.compile(r"admin edited it.*Retries: not set → 5", re.S))
 
     router.get_by_role("button", name="Save").click()
     clash = router.locator("#conflict tr", has_text="Retries")
-    expect(clash.locator("code")).to_have_text(["2", "5", "1"])
+    expect(clash.locator("code")).to_have_text(["not set", "5", "1"])
     assert "hush" not in router.content()
     clash.get_by_label("5").check()
     router.get_by_role("button", name="Apply my changes on top").click()
@@ -138,7 +138,7 @@ def test_a_conflict_shows_three_sides_and_each_clash_is_a_choice(site, router):
 def test_a_restore_brings_back_the_settings_and_keeps_todays_secrets(site, router):
     site.configure("router", retries=5, servers=[{"name": "beta", "apiKey": "hush-rotated"}])
     router.get_by_role("link", name="History").click()
-    expect(router.locator("#revision-3")).to_contain_text(re.compile(r"Retries\s*2\s*5"))
+    expect(router.locator("#revision-3")).to_contain_text(re.compile(r"Retries\s*not set\s*5"))
     router.on("dialog", lambda dialog: dialog.accept())
 
     router.locator("#revision-2").get_by_role("button", name="Restore").click()
@@ -157,7 +157,7 @@ def test_errors_as_one_types_a_reset_and_a_new_pool(site, page, tavily):
     page.get_by_label("Results").fill("21")
     expect(page.locator("#error-maxResults")).to_have_text("Must be at most 20.")
     expect(node(page, "maxResults")).to_contain_text("Edited")
-    page.get_by_label("Results").fill("5")
+    node(page, "maxResults").get_by_role("button", name="Reset").click()
     expect(node(page, "maxResults")).to_contain_text("Default")
     expect(page.locator("#error-maxResults")).to_be_empty()
     node(page, "snippetChars").get_by_role("button", name="Reset").click()
@@ -176,7 +176,7 @@ def test_a_draft_survives_a_lost_connection_and_leaving_asks_first(router):
     router.get_by_label("Kind of Domains").select_option(label="off")
     expect(router.get_by_label("Kind of Domains")).to_have_value("")
     router.get_by_role("button", name="Save").click()
-    expect(router.locator("#toast")).to_contain_text("The server cannot be reached.")
+    expect(router.locator(".savebar")).to_contain_text("The server did not answer")
     router.context.set_offline(False)
 
     router.once("dialog", lambda dialog: dialog.dismiss())

@@ -199,7 +199,8 @@ def test_a_typed_secret_is_in_no_answer(site, router):
     answers = [screen.check().text, screen.save(422), screen.act("add", "servers"), screen.choose("domains", 0)]
     screen.data["i.servers"].pop()
     site.configure("router", password="hush-theirs", servers=SERVERS[:1])
-    answers += [screen.type("password", "hush-longer").save(409), screen.save(onto=3)]
+    mine = {"keep.password": "mine", "keep.servers": "mine"}
+    answers += [screen.type("password", "hush-longer").save(409), screen.save(onto=3, **mine)]
 
     assert "Must have at least 6 characters." in answers[0]
     assert "a new secret" in answers[-2]
@@ -213,7 +214,7 @@ def test_an_edit_inside_what_they_replaced_can_still_be_applied(site, router):
     site.configure("router", extra="gone")
 
     assert "Both changed it" in screen.save(409)
-    screen.save(onto=3)
+    screen.save(onto=3, **{"keep.extra": "mine"})
 
     assert stored() == {"extra": {"a": 3, "b": 2}}
 

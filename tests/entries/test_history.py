@@ -30,7 +30,7 @@ def test_each_revision_has_its_author_and_its_changes(router):
         {"path": ["servers", 0, "port"], "before": "80", "after": "81", "secret": False},
         {"path": ["servers", 0, "apiKey"], "before": "", "after": "changed", "secret": True},
     ]
-    assert first["changes"][1]["before"] == "2 (inherited)"
+    assert first["changes"][1]["before"] == "not set"
     assert "hush" not in str(first) + router.signed_in().get("/entries/router/history/").text
 
 

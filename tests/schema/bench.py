@@ -22,7 +22,9 @@ def entry_of(plugin, base=None, user=None):
 
 
 def form_of(entry, posted=None):
-    return Form(entry.plugin.shape, entry.plugin.marks, entry.base, entry.user, posted or {})
+    plugin = entry.plugin
+    layers = entry.base, entry.user
+    return Form(plugin.shape, plugin.marks, *layers, posted or {}, defaults_in_force=plugin.defaults_in_force)
 
 
 def draw(entry, room=ALL_THE_ROOM):

@@ -74,6 +74,8 @@ class Screen:
         if act not in ("add", "open"):
             inside = re.compile(rf"[fbim]\.{re.escape(name)}$|\w\.{re.escape(name)}\." if name else r"\w\.")
             self.data = {key: texts for key, texts in self.data.items() if not inside.match(key)}
+            for key in "resetting", "removing":
+                self.data[key] = [one for one in self.data.get(key, []) if not f"{one}.".startswith(f"{name}.")]
         for key, texts in Controls(answer.text).data.items():
             self.data.setdefault(key, []).extend(texts)
         return answer.text

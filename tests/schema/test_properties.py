@@ -129,3 +129,16 @@ def test_secrets_survive_reordering_and_being_written_back(entry):
     read = entry.public(writable=True)["user"]
     written_back = drafts.applied(entry, [Op("set", (name,), value) for name, value in read.items()])
     assert documents.same(written_back.value, entry.value)
+
+
+@quick
+@given(entries(), st.data())
+def test_removing_takes_out_exactly_that_value_and_between_finds_the_way_there(entry, data):
+    stored = documents.merge(entry.base, entry.user)
+    name = data.draw(st.sampled_from(sorted(stored)))
+
+    removed = bench.after(entry, {"removing": [bench.name_of([name])]})
+
+    assert documents.merge(removed.base, removed.user) == {key: stored[key] for key in stored if key != name}
+    again = drafts.applied(entry, drafts.between(entry, removed))
+    assert documents.same([again.base, again.user], [removed.base, removed.user])
