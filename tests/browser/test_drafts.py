@@ -69,7 +69,7 @@ def test_a_side_is_never_preselected_and_stays_chosen_when_refused_again(router,
     assert stored() == {"retries": 5, "note": "mine", "verbose": False}
 
 
-def test_the_table_follows_typing_and_keeps_a_choice_made_meanwhile(router, colleague):
+def test_redrawing_the_table_loses_no_choice_or_press_made_meanwhile(router, colleague):
     router.get_by_label("Retries").fill("1")
     colleague.configure("router", retries=5)
     press(router, "Save")
