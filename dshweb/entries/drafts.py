@@ -114,7 +114,7 @@ def _refused_in_base(entry: Snapshot, ops: Sequence[Op]) -> list[Op]:
         for path in unset
         if documents.at(entry.base, path) is not MISSING and documents.at(entry.user, path) is MISSING
     ]
-    return [Op("remove", path) for path in inherited if any(place[: len(path)] == path for place in entry.problems)]
+    return [Op("remove", path) for path in inherited if path in entry.problems]
 
 
 def _new_problems(saved: Snapshot, entry: Snapshot, path: Path, value: Any) -> set[Path]:

@@ -149,6 +149,15 @@ def test_switching_a_branch_leaves_the_old_ones_base_values_behind(form):
     assert get_snapshot("mine").value == {"via": "http", "name": "n", "url": "u"}
 
 
+def test_unset_on_a_section_keeps_its_base_though_one_value_in_it_is_refused(site, form):
+    base = {"limits": {"size": "big", "time": 1}}
+    form({}, base, {"properties": {"limits": {"properties": {"size": {"type": "integer"}}}}})
+
+    site.mutate("mine", [unset("limits")])
+
+    assert layers() == (base, {})
+
+
 def test_the_api_switches_a_branch_too(site, form):
     form({"properties": {"link": {"oneOf": BRANCHES}}}, {"link": {"via": "stdio", "command": "run"}})
     ops = [{"op": "set", "path": ["link"], "value": {"via": "http", "url": "u"}}, unset("link", "command")]
