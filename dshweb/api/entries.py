@@ -34,7 +34,7 @@ class Switch(Fence):
 
 
 class Operation(Body):
-    op: Literal["set", "unset"]
+    op: Literal["set", "unset", "remove"]
     path: list[str | int]
     value: Any = None
 

@@ -5,4 +5,5 @@ def test_the_reference_page_lists_each_call_with_its_body(site):
     page = html.unescape(site.signed_in().get("/api/v1/docs").text)
 
     assert all(path in page for path in site.get("/api/v1/openapi.json").json()["paths"])
-    assert '{expectedRevision: integer, ops: [{op: "set" | "unset", path: [string | integer], value?: any}]}' in page
+    operation = '{op: "set" | "unset" | "remove", path: [string | integer], value?: any}'
+    assert f"{{expectedRevision: integer, ops: [{operation}]}}" in page

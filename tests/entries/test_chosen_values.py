@@ -140,6 +140,15 @@ def test_unset_takes_out_a_refused_base_value_and_inherits_any_other(site, outgr
     assert layers() == ({"size": 1}, {})
 
 
+def test_remove_takes_a_value_out_of_both_layers(site, form):
+    form({"properties": DEFAULTS}, {"count": 1, "text": "t", "hosts": ["a", "b"]})
+    site.configure("mine", count=2)
+
+    site.mutate("mine", [{"op": "remove", "path": path} for path in (["count"], ["hosts", 0], ["absent"])])
+
+    assert layers() == ({"text": "t", "hosts": ["a", "b"]}, {"hosts": ["b"]})
+
+
 def test_switching_a_branch_leaves_the_old_ones_base_values_behind(form):
     screen = form({"oneOf": BRANCHES}, {"via": "stdio", "name": "n", "command": "run"})
 
