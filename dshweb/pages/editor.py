@@ -43,7 +43,8 @@ def check(request: Request, row_id: str) -> HttpResponse:
 def live(request: Request, row_id: str) -> HttpResponse:
     entry = get_snapshot(row_id)
     news = history.since(entry, number(request.GET, "revision"))
-    return render(request, "entries/_live.html", status(entry) | {"steps": news, "cost": _cost(entry)})
+    context = {"steps": news, "cost": _cost(entry), "writable": store.may_write(request.user, entry)}
+    return render(request, "entries/_live.html", status(entry) | context)
 
 
 def probe(request: Request, row_id: str) -> HttpResponse:

@@ -123,6 +123,20 @@ def test_the_lists_of_pools_and_of_entries_follow(site, page, youcom, keys):
     expect(page.get_by_text("Searches fail.")).to_be_visible()
 
 
+def test_an_open_entry_asks_before_switching_off_once_it_has_come_to_serve(site, page, youcom, keys):
+    site.add_entry(youcom, youcom.add_key())
+    page.goto("/entries/youcom/")
+    site.switch("web-search-tavily", False)
+    expect(page.locator("#status")).to_contain_text("Serves search")
+    questions = []
+    page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+
+    page.get_by_role("button", name="Switch off").click()
+
+    assert questions == ["The team's searches will fail. The team's fetches will fail. Switch it off?"]
+    assert site.entry("youcom")["enabled"]
+
+
 def test_keys_that_the_vendors_limit_left_untested_are_not_counted_as_tested(site, page, tavily):
     site.add_entry(tavily, *(tavily.add_key() for _ in range(14)))
     page.goto("/pools/TAVILY_API_KEY/")
