@@ -8,8 +8,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
-import httpx
+import httpx2
 
 from dshweb.environment import origin_of
 from dshweb.harness.dialect import EXPRESSION_KEY
@@ -109,18 +110,12 @@ class Server:
 
     def _call(self, method: str, path: str, body: Any = None, seconds: float = 15) -> Any:
         try:
-            reply = httpx.request(
-                method,
-                self.url + path,
-                json=body,
-                headers={"Authorization": f"Bearer {self._token}"},
-                timeout=seconds,
-                verify=httpx.create_ssl_context() if self.url.startswith("https:") else False,  # slow to load
-                trust_env=not is_loopback(self.url),
-            )
-        except httpx.HTTPError as error:
+            with self._client() as client:
+                reply = client.request(method, self.url + path, json=body, timeout=seconds)
+        except httpx2.HTTPError as error:
             private = " For a private certificate authority, set SSL_CERT_FILE." if "CERTIFICATE" in str(error) else ""
-            raise Stop(f"Cannot reach {self.url}: {error or type(error).__name__}.{private}") from None
+            proxy = " Check this shell's proxy too." if getproxies() and not is_loopback(self.url) else ""
+            raise Stop(f"Cannot reach {self.url}: {error or type(error).__name__}.{private or proxy}") from None
         if reply.has_redirect_location:
             target = reply.headers["Location"].removesuffix(path)
             raise Stop(f"{self.url} redirects to {target}, and DSH follows no redirect. Give dshweb's own address.")
@@ -134,6 +129,15 @@ class Server:
             case {"error": {"message": str(message)}}:
                 raise Stop(message)
         raise self._not_dshweb(reply.status_code)
+
+    def _client(self) -> httpx2.Client:
+        """httpx2 reads the shell's proxy variables as curl does. httpx fails on an IPv6 range in NO_PROXY."""
+        headers = {"Authorization": f"Bearer {self._token}"}
+        authorities = httpx2.create_ssl_context()  # so that SSL_CERT_FILE counts on loopback too
+        try:
+            return httpx2.Client(headers=headers, verify=authorities, trust_env=not is_loopback(self.url))
+        except (ValueError, httpx2.InvalidURL):  # its message may quote the proxy's password
+            raise Stop("ALL_PROXY, HTTPS_PROXY and HTTP_PROXY must name an HTTP(S) or socks5:// proxy.") from None
 
     def _not_dshweb(self, status: int = 200) -> Stop:
         return Stop(f"{self.url} does not answer as dshweb does (HTTP {status}). Its Connect page gives the address.")
