@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from dshweb.harness.configs import ABSENT, children
 from dshweb.harness.dialect import Expression
 from dshweb.harness.layers import Layers, config_of
 from dshweb.harness.patches import Patch, Row, digest
 
-_ABSENT: Any = object()
 _SECRET_NAME = re.compile(r"(key|token|secret|password|passphrase|credential|authorization|cookie)$", re.I)
 _LONG_LITERAL = re.compile(r"""['"`][^'"`\s]{8}""")
 
@@ -41,17 +41,27 @@ def _lines(before: Row | None, after: Row | None) -> Iterator[str]:
 
 
 def _differences(before: Any, after: Any, path: tuple[str, ...]) -> Iterator[str]:
-    sides: list[Any] = [{} if side is _ABSENT else side for side in (before, after)]
+    sides: list[Any] = [{} if side is ABSENT else side for side in (before, after)]
     place = ".".join(path) or "config"
-    if all(isinstance(side, dict) for side in sides) and any(sides):
-        for name in sides[0] | sides[1]:
-            yield from _differences(sides[0].get(name, _ABSENT), sides[1].get(name, _ABSENT), (*path, name))
-    elif before is _ABSENT:
+    if (all(isinstance(side, dict) for side in sides) and any(sides)) or _are_same_rows(before, after):
+        old, new = map(children, sides)
+        for name in old | new:
+            yield from _differences(old.get(name, ABSENT), new.get(name, ABSENT), (*path, name))
+    elif before is ABSENT:
         yield f"+ {place}: {_shown(after, path)}"
-    elif after is _ABSENT:
+    elif after is ABSENT:
         yield f"- {place}: {_shown(before, path)}"
     elif digest(before) != digest(after):
         yield f"~ {place}: {_shown(before, path)} -> {_shown(after, path)}"
+
+
+def _are_same_rows(before: Any, after: Any) -> bool:
+    """Whether two lists, such as a preset's plugins, have rows in common by id, and have those in the same order."""
+    if not (isinstance(before, list) and isinstance(after, list)):
+        return False
+    old, new = children(before), children(after)
+    common = [name for name in old if name in new]
+    return any(not name.startswith("#") for name in common) and common == [name for name in new if name in old]
 
 
 def _shown(value: Any, path: tuple[str, ...]) -> str:

@@ -1,22 +1,28 @@
 """`connect`, `sync` and `disconnect`: work the change out, show it, and write it once it is agreed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dshweb.harness import changes, envfile, overrides, rows
+from dshweb.harness import changes, effects, envfile, overrides, presets, rows
 from dshweb.harness.envfile import TOKEN
 from dshweb.harness.home import CONNECTION, ENV, PATCH, Connection, Home
 from dshweb.harness.layers import Layers, compose, config_of
 from dshweb.harness.patches import Patch
 from dshweb.harness.problems import Stop
+from dshweb.harness.reasons import LEFT_OUT, Reason
 from dshweb.harness.rows import Wanted
-from dshweb.harness.server import Server, Team, address, is_loopback, token_in
+from dshweb.harness.server import Server, Shared, Team, address, is_loopback, token_in
 
 RESTART = f"Restart DSH if it is running: it reads {ENV} only when it starts."
 _UNASKED = (
     "DSH could not be asked what its bundles set in {}. Any such field that is not named below goes back to the "
     "plugin's default. To keep them, put dsh on PATH or pass --dsh."
 )
+_PRESETS_NEED_DSH = (
+    "The team's settings are inside DSH's agent presets here, and DSH could not be asked what its own presets hold. "
+    "Nothing was written. Put dsh on PATH or pass --dsh."
+)
+_PRESETS_RESTATED = "DSH's agent presets are copied into the patch. Run `dshweb sync` after each upgrade of DSH."
 
 
 @dataclass(frozen=True)
@@ -46,11 +52,16 @@ def connect(layers: Layers, url: str, ask_token: Callable[[], str], terminal: Te
     texts = {
         CONNECTION: replace(before, url=url).text,
         ENV: envfile.with_token(home.path(ENV), home.text(ENV) or "", token),
-        PATCH: home.patch.rewritten(wanted.ours, wanted.kept),
+        PATCH: wanted.text,
     }
-    _apply(wanted, texts, token, terminal)
+    if _show(wanted, texts, token, terminal):
+        terminal.confirm()
+        home.write(texts)
+    if before.url != url:
+        _leave(home, before, terminal)
     try:
-        server.report(before.machine, tools=team.tools, revisions=None if before.url == url and home.patch.ours else {})
+        still_synced = before.url == url and home.patch.ours
+        server.report(before.machine, tools=team.tools, shared=None if still_synced else [], reasons={})
         results = server.search("DeepSeek Harness")
     except Stop as failure:
         raise Stop(f"The files are in place, but a test search failed. {failure} {RESTART}") from None
@@ -66,23 +77,45 @@ def sync(layers: Layers, terminal: Terminal, *, dry_run: bool) -> None:
         raise Stop(f"{home.folder} is not connected. Run `dshweb connect URL` first.")
     server = Server(home.connection.url, token_in(home.token))
     team = server.team()
-    wanted = Wanted(layers)
-    wanted.add_gateway(server.url, tools=team.tools)
-    for entry in team.shared:
-        wanted.add_shared(entry)
-    for row_id, reason in wanted.skipped.items():
-        terminal.warn(f"{row_id} is left out: {reason}.")
-    for row_id, names in wanted.lacking.items():
-        terminal.warn(f"{row_id} comes without the team's secrets. Set your own {names} if you need to.")
-    if team.shared and not wanted.bundles_known:
+    if team.shared and not layers.bundles_known:
+        if _has_presets_from_bundles(layers, team):
+            raise Stop(_PRESETS_NEED_DSH)
         terminal.warn(_UNASKED.format(_ids(team)))
-    texts = {PATCH: home.patch.rewritten(wanted.ours, wanted.kept)}
-    _apply(wanted, texts, home.token, terminal, dry_run=dry_run)
-    if not dry_run:
-        revisions = {entry.id: entry.revision for entry in team.shared}
-        server.report(home.connection.machine, tools=team.tools, revisions=revisions, skipped=wanted.skipped)
-        if home.differing(texts):
-            terminal.say("Synced. A running `dsh web` picks this up in a few seconds; other profiles, when they start.")
+
+    def plan(entries: Sequence[Shared]) -> Wanted:
+        wanted = Wanted(layers)
+        wanted.add_gateway(server.url, tools=team.tools)
+        wanted.add_shared(entries)
+        return wanted
+
+    proposed = plan(team.shared)
+    for row_id, names in proposed.lacking.items():
+        terminal.warn(f"{row_id} comes without the team's secrets. Set your own {names} if you need to.")
+    _warn_of(proposed.left_out, terminal)
+    differs = _show(proposed, {PATCH: proposed.text}, home.token, terminal)
+    if dry_run:
+        terminal.say("This was a dry run. Nothing was written, and DSH was not started to check it.")
+        return
+    if differs:
+        terminal.confirm()  # before DSH is started on it, since a config can name a program to run
+    if team.shared and layers.bundles_known:
+        terminal.say("Checking that DSH runs with the team's settings...")
+    wanted, reasons = effects.check(team.shared, plan)
+    _warn_of({row_id: reason for row_id, reason in reasons.items() if row_id not in proposed.left_out}, terminal)
+    texts = {PATCH: wanted.text}
+    if home.differing(texts) and not differs:  # DSH has come to refuse an entry that is already written
+        _show(wanted, texts, home.token, terminal)
+        terminal.confirm()
+    home.write(texts)
+    server.report(home.connection.machine, tools=team.tools, shared=team.shared, reasons=reasons)
+    if home.differing(texts):
+        exceptions = [row_id for row_id, reason in reasons.items() if reason is not Reason.UNCHECKED]
+        terminal.say(f"Synced, except for {', '.join(exceptions)}." if exceptions else "Synced.")
+        terminal.say(
+            "A running `dsh web` uses this for new sessions in a few seconds; other profiles, when they start."
+        )
+        if any(presets.is_preset(ours.row) for ours in wanted.ours):
+            terminal.say(_PRESETS_RESTATED)
 
 
 def disconnect(layers: Layers, terminal: Terminal) -> None:
@@ -117,7 +150,8 @@ def disconnect(layers: Layers, terminal: Terminal) -> None:
             terminal.warn(f"Your own row {row_id} in {home.path(PATCH)} still uses {TOKEN}. Edit it by hand.")
 
 
-def _apply(wanted: Wanted, texts: Mapping[str, str], token: str, terminal: Terminal, *, dry_run: bool = False) -> None:
+def _show(wanted: Wanted, texts: Mapping[str, str], token: str, terminal: Terminal) -> bool:
+    """Says what writing these files would change, and returns whether anything would."""
     home = wanted.layers.home
     differing = home.differing(texts)
     if PATCH in differing:
@@ -129,18 +163,27 @@ def _apply(wanted: Wanted, texts: Mapping[str, str], token: str, terminal: Termi
         terminal.warn(warning)
     if not differing:
         terminal.say(f"Nothing to change in {home.folder}.")
-    elif dry_run:
-        terminal.say("This was a dry run. Nothing was written.")
-    else:
-        terminal.confirm()
-        home.write(texts)
+    return bool(differing)
+
+
+def _warn_of(reasons: Mapping[str, Reason], terminal: Terminal) -> None:
+    for row_id, reason in reasons.items():
+        verdict = "left out" if reason in LEFT_OUT else "not checked" if reason is Reason.UNCHECKED else "not applied"
+        terminal.warn(f"{row_id} is {verdict}: {reason.text}.")
+
+
+def _has_presets_from_bundles(layers: Layers, team: Team) -> bool:
+    """Whether an earlier sync restated a preset that neither the member's files nor the team define."""
+    patch, shared = layers.home.patch, {entry.id for entry in team.shared}
+    restated = {ours.id for ours in patch.ours if presets.is_preset(ours.row)} - shared
+    return any(not config_of(layers.lead(row_id, layers.under(patch.own))) for row_id in restated)
 
 
 def _leave(home: Home, connection: Connection, terminal: Terminal) -> None:
     try:
         Server(connection.url, token_in(home.token)).leave(connection.machine)
     except Stop as failure:
-        terminal.warn(f"The server was not told, and may go on listing this machine. {failure}")
+        terminal.warn(f"The server was not told, so {connection.url} may go on listing this machine. {failure}")
 
 
 def _ids(team: Team) -> str:

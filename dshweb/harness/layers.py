@@ -16,6 +16,7 @@ from dshweb.harness.patches import Patch, Row, id_of
 from dshweb.harness.problems import Unreadable, decoded
 
 DUMP_SECONDS = 30
+WEB_PROFILE = "web"
 
 
 def compose(patches: Iterable[Row], start: Iterable[Any] = (), *, adopt: bool = False) -> dict[str, Row]:
@@ -49,7 +50,7 @@ def _insert(rows: dict[str, Row], inserted: Iterable[Any]) -> None:
 class Layers:
     def __init__(self, home: Home, dsh: str | None = None) -> None:
         self.home = home
-        self.profiles = home.profiles or ["web"]
+        self.profiles = list(dict.fromkeys([*home.profiles, WEB_PROFILE]))  # DSH makes that one when it is first run
         self._dsh = dsh or shutil.which("dsh") or shutil.which("dsh", path=Path(sys.executable).parent)
 
     @cached_property
@@ -63,11 +64,15 @@ class Layers:
         return {profile: self.home.patch_at(f"profiles/{profile}/{PATCH}").rows for profile in self.profiles}
 
     @cached_property
-    def _settings(self) -> dict[str, dict[str, Any]]:
+    def settings(self) -> dict[str, dict[str, Any]]:
         try:
             return self.home.settings
         except Unreadable:  # DSH cannot use it either; it is named among the overrides
             return {}
+
+    @property
+    def bundles_known(self) -> bool:
+        return None not in self.bundles.values()
 
     @property
     def may_hide_fields(self) -> bool:
@@ -77,16 +82,15 @@ class Layers:
 
     def under(self, home_rows: list[Row]) -> dict[str, dict[str, Row]]:
         """Each profile's rows, if the home patch were these."""
-        found = {}
-        for profile, bundled in self.bundles.items():
-            own, start, adopt = self._patches[profile], bundled or (), bundled is None
-            rows = compose(own, start, adopt=adopt)
-            # DSH moves an old settings.yaml into the profile's patch at its next start, so it counts as there.
-            moved = [
-                {"id": name, "config": config_of(rows.get(name)) | fields} for name, fields in self._settings.items()
-            ]
-            found[profile] = compose(own + moved + home_rows, start, adopt=adopt)
-        return found
+        return {profile: self._composed(profile, self.patches_of(profile, home_rows)) for profile in self.profiles}
+
+    def patches_of(self, profile: str, home_rows: list[Row]) -> list[Row]:
+        """All that lies above a profile's bundles, lowest first."""
+        own = self._patches[profile]
+        rows = self._composed(profile, own)
+        # DSH moves an old settings.yaml into the profile's patch at its next start, so it counts as there.
+        moved = [{"id": name, "config": config_of(rows.get(name)) | fields} for name, fields in self.settings.items()]
+        return own + moved + home_rows
 
     def lead(self, row_id: str, rows: dict[str, dict[str, Row]]) -> Row | None:
         """One home row serves every profile. It starts from the first in which the member has set that row."""
@@ -94,23 +98,27 @@ class Layers:
         having.sort(key=lambda profile: all(id_of(row) != row_id for row in self._patches[profile]))
         return rows[having[0]][row_id] if having else None
 
-    def _dump(self, profile: str) -> list[Row] | None:
+    def run_dsh(
+        self, profile: str, arguments: list[str], home: Path, scratch: Path, seconds: float
+    ) -> subprocess.CompletedProcess[bytes]:
         if self._dsh is None:
-            return None
+            raise FileNotFoundError("dsh")
+        command, env = [self._dsh, "--profile", profile, *arguments], os.environ | {"DSH_HOME": str(home)}
+        return subprocess.run(
+            command, env=env, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
+        )
+
+    def _composed(self, profile: str, patches: list[Row]) -> dict[str, Row]:
+        return compose(patches, self.bundles[profile] or (), adopt=self.bundles[profile] is None)
+
+    def _dump(self, profile: str) -> list[Row] | None:
         with tempfile.TemporaryDirectory() as scratch:
             # DSH creates the profile that it is asked about, so one that does not exist yet is asked about elsewhere.
             exists = (self.home.folder / "profiles" / profile / "package.json").exists()
-            env = os.environ | {"DSH_HOME": str(self.home.folder) if exists else scratch}
+            home = self.home.folder if exists else Path(scratch)
             try:
-                done = subprocess.run(
-                    [self._dsh, "--profile", profile, "--dump-default-config"],
-                    env=env,
-                    cwd=scratch,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=DUMP_SECONDS,
-                    check=True,
-                )
+                done = self.run_dsh(profile, ["--dump-default-config"], home, Path(scratch), DUMP_SECONDS)
+                done.check_returncode()
                 return Patch("dsh", decoded("dsh", done.stdout)).rows or None
             except (OSError, subprocess.SubprocessError, Unreadable):
                 return None

@@ -1,15 +1,17 @@
 """What would outrank the rows and the token that dshweb writes. These are named, and never edited."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from dshweb.harness import dialect, envfile
+from dshweb.harness import configs, dialect, envfile
 from dshweb.harness.envfile import TOKEN
 from dshweb.harness.home import CREDENTIALS, ENV, SETTINGS, Home
-from dshweb.harness.layers import config_of
-from dshweb.harness.patches import Ours
+from dshweb.harness.layers import Layers, config_of
+from dshweb.harness.patches import Ours, Row
 from dshweb.harness.problems import Unreadable
+from dshweb.harness.server import Shared
 
 
 def of(home: Home, rows: Sequence[Ours], token: str) -> Iterator[str]:
@@ -20,6 +22,27 @@ def of(home: Home, rows: Sequence[Ours], token: str) -> Iterator[str]:
             yield from found
         except (Unreadable, OSError) as error:
             yield f"Not checked for overrides: {error}"
+
+
+def preset_outranks(entry: Shared, profiles: Iterable[dict[str, Row]]) -> bool:
+    """DSH's own pages save a default permission preset and a default agent preset. New sessions follow those."""
+    for rows in profiles:
+        permission = config_of(rows.get("permission"))
+        in_force: dict[tuple[str, str], Any] = {}
+        if chosen := permission.get("defaultPreset"):
+            in_force["sandbox-policy", "mode"] = configs.at(permission, ["presets", str(chosen), "sandbox"])
+            in_force["approval", "policy"] = configs.at(permission, ["presets", str(chosen), "approval"])
+        if chosen := config_of(rows.get("agent-preset-registry")).get("selectedDefault"):
+            in_force["agent-preset-registry", "default"] = chosen
+        if any(in_force.get((entry.id, name), value) != value for name, value in entry.config.items()):
+            return True
+    return False
+
+
+def in_settings(layers: Layers, row_id: str, config: dict[str, Any]) -> bool:
+    """Whether `settings.yaml` has other values for these fields. Which of the two wins depends on DSH's version."""
+    section = layers.settings.get(row_id, {})
+    return bool(configs.merged(section, config) != configs.merged(config, section))
 
 
 def _settings(home: Home, rows: Sequence[Ours]) -> Iterator[str]:

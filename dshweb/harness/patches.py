@@ -15,10 +15,10 @@ from urllib.parse import quote, unquote
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from dshweb.harness import dialect, lines
+from dshweb.harness.configs import Path
 from dshweb.harness.problems import Stop, Unreadable, gettext_noop
 
 Row = dict[str, Any]
-Path = tuple[str, ...]
 
 _MARK = re.compile(r"[ \t]# dshweb ([0-9a-f]{8})(?: fills (\S+))?(?: sets ?(\S*))?\s*$")
 _DASH = re.compile(r"(?<![^\r\n])( *)-(?!\S)")
@@ -31,7 +31,7 @@ class Ours:
 
     row: Row
     fields: tuple[Path, ...] = ()
-    filled: Mapping[str, str] = field(default_factory=dict)  # the digest of each field that a default completes
+    filled: Mapping[Path, str] = field(default_factory=dict)  # the digest of each field that a default completes
     edited: bool = False  # by hand, since it was written
 
     @property
@@ -41,11 +41,11 @@ class Ours:
     @property
     def names(self) -> list[str]:
         """The top-level fields that are not only copies."""
-        return list(dict.fromkeys([*(path[0] for path in self.fields), *self.filled]))
+        return list(dict.fromkeys(path[0] for path in (*self.fields, *self.filled)))
 
     @property
     def comment(self) -> str:
-        fills = f" fills {_listed(self.filled.items())}" if self.filled else ""
+        fills = f" fills {_listed((*path, written) for path, written in self.filled.items())}" if self.filled else ""
         sets = f" sets {_listed(self.fields)}" if self.fields else ""
         return f" # dshweb {digest(self.row)}{fills}{sets.rstrip()}"
 
@@ -118,7 +118,7 @@ class Patch:
         mark = _MARK.search(self.text, start, end)
         if mark is None or any(start <= later.start_mark.index < end for later in self._nodes[index + 1 : index + 2]):
             return None
-        filled = {path[0]: path[-1] for path in _paths_in(mark[2])}
+        filled = {path[:-1]: path[-1] for path in _paths_in(mark[2]) if path[:-1]}
         return Ours(self.rows[index], _paths_in(mark[3]), filled, edited=mark[1] != digest(self.rows[index]))
 
     def _without_ours(self) -> str:

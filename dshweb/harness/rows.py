@@ -1,17 +1,23 @@
 """The rows that a home should have. Each carries over the fields below it, since it replaces their whole config."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
+from dshweb.harness import configs, presets
+from dshweb.harness.configs import ABSENT, Path
 from dshweb.harness.dialect import Expression
 from dshweb.harness.envfile import TOKEN
 from dshweb.harness.layers import Layers, config_of
-from dshweb.harness.patches import Ours, Path, Row, digest
+from dshweb.harness.patches import Ours, Row, digest
+from dshweb.harness.reasons import Reason
 from dshweb.harness.server import MCP_PATH, SEARCH_BASE, Shared
 
 WEB, SEARCH, MCP = "web", "web-search-deepseek", "mcp-dshweb"
 GATEWAY_IDS = WEB, SEARCH, MCP
+
+# DSH gives up on a tool after 60 s by default. The gateway allows a crawl 160 s, and charges one that is abandoned.
+TOOL_TIMEOUT_MS = 180_000
 
 # The only expression that dshweb writes. It is fixed here, and keeps the token out of a file that people share.
 _BEARER = Expression(f"'Bearer ' + process.env.{TOKEN}")
@@ -23,7 +29,7 @@ def edits(layers: Layers) -> list[Row]:
     for ours in patch.ours:
         if ours.edited and "id" in ours.row:
             below = config_of(layers.lead(ours.id, layers.under(patch.own)))
-            config = _reverted(config_of(ours.row), below, _not_the_members(ours, below))
+            config = configs.reverted(config_of(ours.row), below, _not_the_members(ours, below))
             off = {"disabled": True} if ours.row.get("disabled") is True else {}
             if off or digest(config) != digest(below):
                 kept.append({"id": ours.id, "config": config, **off})
@@ -32,37 +38,39 @@ def edits(layers: Layers) -> list[Row]:
 
 def _not_the_members(ours: Ours, below: dict[str, Any]) -> list[Path]:
     """An object that a default completes goes whole or stays whole, since DSH may refuse a part of one."""
-    config = config_of(ours.row)
-    untouched = [(name,) for name, written in ours.filled.items() if digest(config.get(name)) == written]
-    return [*untouched, *(path for path in ours.fields if path[0] not in ours.filled or _has(below, path))]
+    if presets.is_preset(ours.row) and not below:
+        return []  # DSH could not be asked for the original values, and one missing field can break the whole preset
+    config, paths = config_of(ours.row), list(ours.fields)
+    for place, written in ours.filled.items():
+        paths = [path for path in paths if path[: len(place)] != place or configs.at(below, path) is not ABSENT]
+        if (value := configs.at(config, place)) is not ABSENT and digest(value) == written:
+            paths.append(place)
+    return paths
 
 
-def _reverted(config: dict[str, Any], below: Any, paths: list[Path]) -> dict[str, Any]:
-    """`config` with what `below` has, or lacks, at these paths."""
-    config, below = dict(config), below if isinstance(below, dict) else {}
-    for name in dict.fromkeys(path[0] for path in paths):
-        inner, value = [path[1:] for path in paths if path[0] == name], config.get(name)
-        if all(inner) and isinstance(value, dict) and (rest := _reverted(value, below.get(name), inner)):
-            config[name] = rest
-        elif name in below:
-            config[name] = below[name]
-        else:
-            config.pop(name, None)
-    return config
-
-
-@dataclass
 class Wanted:
-    layers: Layers
-    ours: list[Ours] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)  # why, by id
-    lacking: dict[str, str] = field(default_factory=dict)  # the secrets that only the team has, by id
+    def __init__(self, layers: Layers) -> None:
+        self.layers = layers
+        self.kept = edits(layers)
+        self.left_out: dict[str, Reason] = {}
+        self.lacking: dict[str, str] = {}  # the secrets that only the team has, by id
+        self.reached: set[tuple[str, str]] = set()  # each preset's name, with each id whose copy has the team's values
+        self._ours: dict[str, Ours] = {}
+        self._own = layers.home.patch.own + self.kept
+        self._below = layers.under(self._own)
 
-    def __post_init__(self) -> None:
-        self.kept = edits(self.layers)
-        self._own = self.layers.home.patch.own + self.kept
-        self._below = self.layers.under(self._own)
-        self.bundles_known = None not in self.layers.bundles.values()
+    @property
+    def ours(self) -> list[Ours]:
+        return list(self._ours.values())
+
+    @property
+    def home_rows(self) -> list[Row]:
+        """The whole home patch, as it would be."""
+        return self._own + [ours.row for ours in self.ours]
+
+    @property
+    def text(self) -> str:
+        return self.layers.home.patch.rewritten(self.ours, self.kept)
 
     def add_gateway(self, url: str, *, tools: bool) -> None:
         self._add(WEB, {"searchProvider": "deepseek-official"}, stock={"fetchProvider": "http"}, switch_on=True)
@@ -71,27 +79,64 @@ class Wanted:
         if tools:
             self._add_tools(url)
 
-    def add_shared(self, entry: Shared) -> None:
-        row = self.layers.lead(entry.id, self._below)
-        missing = ", ".join(".".join(path) for path in entry.withheld if not _has(config_of(row), path))
-        if entry.id in GATEWAY_IDS:
-            self.skipped[entry.id] = "that row connects DSH to the gateway"
-        elif row is None and self.bundles_known:
-            self.skipped[entry.id] = "this DSH has no such row, and dshweb installs nothing"
-        elif row and entry.package and row.get("name", entry.package) != entry.package:
-            self.skipped[entry.id] = f"here that row is {row['name']}, not {entry.package}"
-        elif row and (row.get("group") or isinstance(row.get("config"), list)):
-            self.skipped[entry.id] = "here that row is a group of other rows"
-        elif missing and not entry.valid:
-            self.skipped[entry.id] = f"it needs a secret, and the team's never come down. Set your own {missing}"
-        else:
-            if missing:
-                self.lacking[entry.id] = missing
-            if entry.config:
+    def add_shared(self, entries: Sequence[Shared]) -> None:
+        """Each entry's own row comes first, since an entry may be a whole preset that holds copies of the others."""
+        fitting = [entry for entry in entries if self._fits(entry) and entry.config]
+        for entry in fitting:
+            if self.layers.lead(entry.id, self._below) or not self.layers.bundles_known:
                 self._add(entry.id, entry.config, name=entry.package, defaults=entry.defaults)
+        for preset in self._presets():
+            for entry in fitting:
+                self._add_to_preset(preset, entry)
 
     def keep_shared(self) -> None:
-        self.ours += [replace(ours, edited=False) for ours in self.layers.home.patch.ours if ours.id not in GATEWAY_IDS]
+        earlier = self.layers.home.patch.ours
+        self._ours |= {ours.id: replace(ours, edited=False) for ours in earlier if ours.id not in GATEWAY_IDS}
+
+    def _fits(self, entry: Shared) -> bool:
+        """If it does not, the reason goes into `left_out`."""
+        row = self.layers.lead(entry.id, self._below)
+        copies = [copy for preset in self._presets() for _path, copy in _copies(preset, entry)]
+        places = [row, *copies] if row else copies
+        missing = [
+            ".".join(path)
+            for path in entry.withheld
+            if any(configs.at(config_of(place), path) is ABSENT for place in places or [{}])
+        ]
+        if missing:
+            self.lacking[entry.id] = ", ".join(missing)
+        if entry.id in GATEWAY_IDS:
+            self.left_out[entry.id] = Reason.GATEWAY_ROW
+        elif not places and self.layers.bundles_known:
+            self.left_out[entry.id] = Reason.NO_SUCH_ROW
+        elif row and (not _is_plugin_of(row, entry) or row.get("group") or isinstance(row.get("config"), list)):
+            self.left_out[entry.id] = Reason.OTHER_PLUGIN
+        elif missing and not entry.valid:
+            self.left_out[entry.id] = Reason.NEEDS_SECRET
+        return entry.id not in self.left_out
+
+    def _presets(self) -> list[Row]:
+        """Those that one home row can restate. Where profiles differ, it would replace one's plugins by another's."""
+        found: dict[str, list[Row]] = {}
+        for rows in self.layers.under(self.home_rows).values():
+            for row_id, row in rows.items():
+                if presets.is_preset(row):
+                    found.setdefault(row_id, []).append(row)
+        return [rows[0] for rows in found.values() if len({digest(config_of(row)) for row in rows}) == 1]
+
+    def _add_to_preset(self, preset: Row, entry: Shared) -> None:
+        for place, copy in _copies(preset, entry):
+            if not isinstance(copy.get("config"), dict | None):  # an expression, whose fields cannot be carried over
+                continue
+            self.reached.add((str(config_of(preset).get("id")), entry.id))
+            config = configs.merged(entry.defaults, configs.merged(config_of(copy), entry.config))
+            if digest(config) != digest(config_of(copy)):  # a preset that is not restated follows DSH's upgrades
+                ours = self._ours.get(preset["id"]) or Ours({key: preset[key] for key in ("id", "name", "config")})
+                self._ours[ours.id] = Ours(
+                    ours.row | {"config": configs.replaced(ours.row["config"], place, config)},
+                    (*ours.fields, *configs.leaf_paths(entry.config, place)),
+                    {**ours.filled, **{(*place, key): digest(config[key]) for key in entry.defaults}},
+                )
 
     def _add(
         self,
@@ -106,17 +151,17 @@ class Wanted:
     ) -> None:
         below = self.layers.lead(row_id, self._below) or {}
         carried = config_of(below) if "config" in below else self._copied_before(row_id) or stock or {}
-        merged = _merged(defaults, _merged(carried, team))
+        merged = configs.merged(defaults, configs.merged(carried, team))
         config = {key: value for key, value in merged.items() if key not in drop}
         row: Row = {"id": row_id, **({"name": name} if name else {}), "config": config}
         if switch_on and any(rows.get(row_id, {}).get("disabled") for rows in self._below.values()):
             row["disabled"] = False
-        fields = (*_leaf_paths(team), *((key,) for key in drop))
-        self.ours.append(Ours(row, fields, {key: digest(config[key]) for key in defaults or ()}))
+        fields = (*configs.leaf_paths(team), *((key,) for key in drop))
+        self._ours[row_id] = Ours(row, fields, {(key,): digest(config[key]) for key in defaults or ()})
 
     def _copied_before(self, row_id: str) -> dict[str, Any]:
         """When DSH cannot be asked, what an earlier run learnt of its bundles."""
-        earlier = [] if self.bundles_known else [one for one in self.layers.home.patch.ours if one.id == row_id]
+        earlier = [] if self.layers.bundles_known else [one for one in self.layers.home.patch.ours if one.id == row_id]
         return {name: value for one in earlier for name, value in config_of(one.row).items() if name not in one.names}
 
     def _add_tools(self, url: str) -> None:
@@ -126,27 +171,18 @@ class Wanted:
             "transport": "streamable-http",
             "serverName": "dshweb",
             "url": url + MCP_PATH,
+            "toolCallTimeoutMs": TOOL_TIMEOUT_MS,
             "headers": {"Authorization": _BEARER},
         }
         if self.layers.lead(MCP, self._below):  # the member has inserted it, and a second one would clash
             self._add(MCP, config)
         else:
-            self.ours.append(Ours({"insert": [{"id": MCP, "name": "@deepseek-ai/dsh-mcp-client", "config": config}]}))
+            self._ours[MCP] = Ours({"insert": [{"id": MCP, "name": "@deepseek-ai/dsh-mcp-client", "config": config}]})
 
 
-def _has(config: Any, path: Sequence[str]) -> bool:
-    return not path or (isinstance(config, dict) and path[0] in config and _has(config[path[0]], path[1:]))
+def _copies(preset: Row, entry: Shared) -> list[tuple[Path, Row]]:
+    return [(path, copy) for path, copy in presets.copies_in(preset, entry.id) if _is_plugin_of(copy, entry)]
 
 
-def _leaf_paths(value: Any, path: Path = ()) -> Iterator[Path]:
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _leaf_paths(item, (*path, name))
-    else:
-        yield path
-
-
-def _merged(below: Any, team: Any) -> Any:
-    if isinstance(below, dict) and isinstance(team, dict):
-        return below | {name: _merged(below.get(name), value) for name, value in team.items()}
-    return team
+def _is_plugin_of(row: Row, entry: Shared) -> bool:
+    return not entry.package or row.get("name", entry.package) == entry.package

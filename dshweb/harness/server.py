@@ -4,7 +4,7 @@ import ipaddress
 import json
 import platform
 import re
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +14,9 @@ import httpx2
 
 from dshweb.environment import origin_of
 from dshweb.harness.dialect import EXPRESSION_KEY
+from dshweb.harness.patches import digest
 from dshweb.harness.problems import Stop
+from dshweb.harness.reasons import Reason
 
 SEARCH_BASE, MCP_PATH = "/gateway/dsh/v1", "/gateway/mcp"
 
@@ -31,6 +33,7 @@ class Shared:
     defaults: dict[str, Any]  # of the objects that `config` touches, which DSH would no longer fill in
     withheld: list[list[str]]  # the paths of the team's secrets, which never come down
     valid: bool  # whether the plugin starts without those
+    digest: str  # of all that the server sent, which a newer schema can change within one revision
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,19 @@ class Server:
         raise self._not_dshweb()
 
     def report(
-        self, machine: str, *, tools: bool, revisions: dict[str, int] | None, skipped: Collection[str] = ()
+        self, machine: str, *, tools: bool, shared: Sequence[Shared] | None, reasons: Mapping[str, Reason]
     ) -> None:
-        """With `revisions` None, the server keeps those of the last report."""
-        facts = {"name": platform.node(), "tools": tools, "revisions": revisions, "skipped": list(skipped)}
-        self._call("POST", "/gateway/harness/report", {"machine": machine, **facts})
+        """With `shared` None, the server keeps what the last report said of the shared entries."""
+        facts = {
+            "machine": machine,
+            "name": platform.node(),
+            "tools": tools,
+            "revisions": None if shared is None else {entry.id: entry.revision for entry in shared},
+            "digests": {entry.id: entry.digest for entry in shared or ()},
+            "skipped": [row_id for row_id, reason in reasons.items() if reason is not Reason.UNCHECKED],
+            "reasons": dict(reasons),
+        }
+        self._call("POST", "/gateway/harness/report", facts)
 
     def leave(self, machine: str) -> None:
         self._call("POST", "/gateway/harness/leave", {"machine": machine}, seconds=5)
@@ -105,7 +116,7 @@ class Server:
                 "withheld": list(withheld),
                 "valid": bool(valid),
             }:
-                return Shared(row_id, package, revision, config, defaults, withheld, valid)
+                return Shared(row_id, package, revision, config, defaults, withheld, valid, digest(entry))
         raise self._not_dshweb()
 
     def _call(self, method: str, path: str, body: Any = None, seconds: float = 15) -> Any:

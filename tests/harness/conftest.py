@@ -1,6 +1,12 @@
 import pytest
 
 from tests.harness.laptop import Laptop
+from tests.support.dsh import Dsh
+
+
+@pytest.fixture(scope="session")
+def schema_dump(tmp_path_factory):
+    return Dsh(tmp_path_factory.mktemp("dump") / "home").dump("--dump-config-schema")
 
 
 @pytest.fixture

@@ -1,11 +1,7 @@
 """A member's machine: DSH's home, the commands, and the real DSH to boot from it."""
 
-import re
-import subprocess
 import sys
-from contextlib import contextmanager
 
-import httpx
 from click.testing import CliRunner
 
 from dshweb.cli import main
@@ -13,7 +9,6 @@ from dshweb.harness.layers import compose, config_of
 from dshweb.harness.patches import Patch
 from dshweb.team import members, tokens
 from tests.support.dsh import Dsh
-from tests.support.needs import eventually
 
 PATCH, PROFILE_PATCH = "cordis.patch.yml", "profiles/web/cordis.patch.yml"
 
@@ -23,7 +18,7 @@ class Laptop:
         self.home, self.url = home, site.url
         self.member = members.add(member, "member", members.hash_password(None), by=None)
         self.token = self.new_token()
-        self.has_dsh = False  # asking it takes most of a second
+        self.has_dsh = False  # asking it takes most of a second, and a sync then starts it
 
     def new_token(self):
         return tokens.create(self.member, "laptop", by=None).reveal()
@@ -33,7 +28,7 @@ class Laptop:
         return Dsh(self.home)
 
     def run(self, *arguments, stdin="", ok=True, **env):
-        program = self.dsh.binary if self.has_dsh else sys.executable  # Python refuses DSH's options
+        program = self.dsh.quiet_program() if self.has_dsh else sys.executable  # Python refuses DSH's options
         env = {"DSH_HOME": str(self.home), **env}
         done = CliRunner().invoke(main, [*arguments, "--dsh", program], stdin, env, catch_exceptions=False)
         assert (done.exit_code == 0) == ok, done.output
@@ -60,33 +55,3 @@ class Laptop:
 
     def config(self, row_id):
         return config_of(compose(Patch(PATCH, self.read()).rows, adopt=True).get(row_id))
-
-
-@contextmanager
-def web_host(dsh):
-    """A running `dsh web`. Yields a function that gives each namespace's value, from its `settings/describe`."""
-    log = dsh.workspace / "web.log"
-    with log.open("w") as output:
-        command = dsh.command("web", "--no-open", "--port", "0")
-        host = subprocess.Popen(
-            command, env=dsh.env(), cwd=dsh.workspace, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-        )
-
-    def address():
-        assert host.poll() is None, log.read_text()
-        return re.search(r"(http://127\S+)/\?token=\S+\n", log.read_text())
-
-    try:
-        printed = eventually(address, 120)
-        with httpx.Client(base_url=printed[1], trust_env=False, timeout=60) as client:
-            client.get(printed[0].strip())
-
-            def describe():
-                call = {"type": "client-request", "rpcId": "1", "method": "settings/describe", "payload": {"args": {}}}
-                result = client.post("/api/settings/describe", json=call).json()["result"]
-                return {view["ns"]: view["value"] for view in result["value"]["namespaces"]}
-
-            yield describe
-    finally:
-        host.terminate()
-        host.wait(60)

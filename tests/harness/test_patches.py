@@ -109,7 +109,9 @@ values = st.recursive(
 
 @given(st.sampled_from(sorted(LAYOUTS.values())), st.dictionaries(names, values, max_size=4))
 def test_any_config_is_read_back_as_it_was_written(original, config):
-    ours = Ours({"id": "row", "config": config}, tuple((name, name) for name in config), dict.fromkeys(config, "0"))
+    ours = Ours(
+        {"id": "row", "config": config}, tuple((name, name) for name in config), {(name,): "0" for name in config}
+    )
 
     added = rewrite(original, [ours])
 

@@ -1,11 +1,10 @@
 """The real DSH boots from whatever the commands leave."""
 
-import subprocess
-
 import pytest
 
 from dshweb.ledger.models import Attempt
-from tests.harness.laptop import PATCH, web_host
+from tests.harness.laptop import PATCH
+from tests.machines.team import import_rows
 from tests.support.dsh import CLOSED
 
 EXPRESSIONS = """\
@@ -65,13 +64,8 @@ def test_the_tools_row_takes_its_token_from_the_env_and_does_not_hold_up_a_boot(
     assert "web_search" in dsh.offered
 
 
-def test_a_row_starts_when_the_team_sets_one_field_of_an_object_with_a_default(laptop, site):
-    dsh = laptop.dsh
-    command = [dsh.binary, "--profile", "web", "--dump-config-schema"]
-    dump = subprocess.run(command, env=dsh.env(), cwd=dsh.workspace, capture_output=True, timeout=120, check=False)
-    site.post(
-        "/api/v1/plugins/import?rows=permission", content=dump.stdout, headers={"Content-Type": "application/json"}
-    )
+def test_a_row_starts_when_the_team_sets_one_field_of_an_object_with_a_default(laptop, site, schema_dump):
+    import_rows(site, schema_dump, "permission")
     site.api("POST", "entries", {"id": "permission", "plugin": "permission", "enabled": True})
     entry = site.configure("permission", presets={"workspace-write": {"description": "Ours"}})
     site.api("POST", "entries/permission/share", {"expectedRevision": entry["revision"], "shared": True})
@@ -80,5 +74,5 @@ def test_a_row_starts_when_the_team_sets_one_field_of_an_object_with_a_default(l
     laptop.sync()
 
     assert laptop.config("permission")["presets"] == entry["value"]["presets"]
-    with web_host(dsh) as describe:
-        assert "permission" in describe()
+    with laptop.dsh.web() as host:
+        assert host.phases()["permission"] == "active"

@@ -26,6 +26,20 @@ def share(site, row_id="notes", /, required=(), **values):
     return site.api("POST", f"entries/{row_id}/share", {"expectedRevision": revision, "shared": True})
 
 
+def import_rows(site, dump, *row_ids):
+    """Imports these plugins from DSH's schema dump."""
+    answer = site.post("/api/v1/plugins/import", params={"rows": ",".join(row_ids)}, content=dump)
+    assert sorted(answer.json()["imported"]) == sorted(row_ids)
+
+
+def share_rows(site, dump, configs):
+    """Shares an entry for each of these rows of the real DSH."""
+    import_rows(site, dump, *configs)
+    for row_id, config in configs.items():
+        site.api("POST", "entries", {"id": row_id, "plugin": row_id, "base": config, "enabled": True})
+        site.api("POST", f"entries/{row_id}/share", {"expectedRevision": 1, "shared": True})
+
+
 def bring(site, files, **options):
     listed = [{"name": name, "text": text} for name, text in files.items()]
     return site.post("/api/v1/setups/import", json={"files": listed, **options})

@@ -4,11 +4,14 @@ import html
 import json
 import os
 import re
+import shlex
 import subprocess
 from contextlib import contextmanager
 
+import httpx
+
 from providers.simulation import Response, Simulator
-from tests.support.needs import program
+from tests.support.needs import eventually, program
 
 CLOSED = "http://127.0.0.1:9"
 
@@ -32,8 +35,11 @@ class Model(Simulator):
 
     def __init__(self, tool, arguments):
         super().__init__()
+        self.expect(tool, arguments)
+
+    def expect(self, tool, arguments):
         self.tool, self.arguments = tool, arguments
-        self.offered = set()
+        self.offered, self.answer = set(), None
 
     def routes(self):
         return {("POST", "/v1/messages"): self.turn}
@@ -47,6 +53,8 @@ class Model(Simulator):
         results = [block["content"] for block in blocks if block["type"] == "tool_result"]
         if results or self.tool not in offered:
             text = json.dumps(results, ensure_ascii=False)
+            if offered:  # a call without tools only asks for the session's title
+                self.answer = text
             block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}, "end_turn"
         else:
             block = {"type": "tool_use", "id": "call_1", "name": self.tool, "input": {}}
@@ -90,6 +98,46 @@ class Dsh:
             "DEEPSEEK_SEARCH_BASE_URL": CLOSED,
         }
 
+    def quiet_program(self):
+        """A `dsh` for the commands to start, which stays on loopback as the other runs here do."""
+        script, env = self.workspace / "dsh", self.env()
+        del env["DSH_HOME"]
+        start = shlex.join(["exec", "env", *(f"{name}={value}" for name, value in env.items()), self.binary])
+        script.write_text(
+            f'#!/bin/sh\ncase "$*" in *--dump-*) {start} "$@";; esac\n'
+            f'{start} --patch {shlex.quote(str(self.overlay))} "$@"\n'
+        )
+        script.chmod(0o700)
+        return str(script)
+
+    def dump(self, option, profile="web"):
+        """Its exit status says nothing: the schema dump ends with 1 while it prints all that it could load."""
+        command = [self.binary, "--profile", profile, option]
+        return subprocess.run(command, env=self.env(), cwd=self.workspace, capture_output=True, timeout=180).stdout
+
+    @contextmanager
+    def web(self):
+        """A running `dsh web`."""
+        log = self.workspace / "web.log"
+        with scripted("none", {}) as model, log.open("w") as output:
+            command, env = self.command("web", "--no-open", "--port", "0"), self.env(model.url)
+            host = subprocess.Popen(
+                command, env=env, cwd=self.workspace, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+
+            def address():
+                assert host.poll() is None, log.read_text()
+                return re.search(r"(http://127\S+)/\?token=\S+\n", log.read_text())
+
+            try:
+                printed = eventually(address, 120)
+                with httpx.Client(base_url=printed[1], trust_env=False, timeout=60) as client:
+                    client.get(printed[0].strip())
+                    yield WebHost(client, model, self.workspace)
+            finally:
+                host.terminate()
+                host.wait(60)
+
     def use_tool(self, tool, arguments):
         """Run one headless turn in which the model calls a tool, and return what the model was given."""
         with scripted(tool, arguments) as model:
@@ -104,11 +152,43 @@ class Dsh:
                 timeout=180,
             )
         assert done.returncode == 0, done.stderr
-        self.offered = model.offered
+        self.offered, self.stderr = model.offered, done.stderr
         return done.stdout
 
     def search(self, query="otter diet"):
         return self.use_tool("web_search", {"queries": [query]})
+
+
+class WebHost:
+    """The calls that DSH's own pages make."""
+
+    def __init__(self, client, model, workspace):
+        self.client, self.model, self.workspace = client, model, workspace
+
+    def call(self, method, **arguments):
+        body = {"type": "client-request", "rpcId": "1", "method": method, "payload": {"args": arguments}}
+        result = self.client.post(f"/api/{method}", json=body).json()["result"]
+        assert result["ok"], result
+        return result["value"]
+
+    def settings(self):
+        return {view["ns"]: view["value"] for view in self.call("settings/describe")["namespaces"]}
+
+    def phases(self):
+        """The state of each row that is switched on, such as "active" or "failed", and of each agent preset."""
+        listing = self.call("pluginInventory/list")
+        rows = {row["entryId"].split(":")[-1]: row["fiberPhase"] for row in listing["entries"] if row["enabled"]}
+        return rows | {f"preset {one['id']}": one.get("broken", "active") for one in listing["agentPresets"]}
+
+    def use_tool(self, tool, arguments, preset="standard"):
+        """Run one turn of a new session in which the model calls a tool, and return what the model was given."""
+        self.model.expect(tool, arguments)
+        session = self.call("session/create", request={"cwd": str(self.workspace), "agentPreset": preset})["sessionId"]
+        prompt = {"requestId": session, "mode": "queue", "content": [{"type": "text", "text": "Look it up."}]}
+        self.call("session/prompt", request={"sessionId": session, **prompt})
+        answer = eventually(lambda: self.model.answer, 120)
+        self.offered = self.model.offered
+        return answer
 
 
 @contextmanager
