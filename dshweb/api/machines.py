@@ -40,10 +40,13 @@ def list_machines(request: Request) -> list[Json]:
             "name": standing.machine.name,
             "member": standing.machine.token.member.name,
             "reportedAt": standing.machine.reported_at,
+            "status": standing.status.value,
             "behind": standing.behind,
             "lags": [asdict(lag) for lag in standing.lags],
             "toolsDiffer": standing.tools_differ,
             "skipped": standing.machine.skipped,
+            "notApplied": [{"id": row_id, "reason": reason.value} for row_id, reason in standing.not_applied.items()],
+            "unchecked": standing.unchecked,
         }
         for standing in roster.standings(request.auth)
     ]

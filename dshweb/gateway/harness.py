@@ -13,6 +13,7 @@ from dshweb.machines import roster, sharing
 from providers.wire import Json
 
 RowId = Annotated[str, Field(pattern=r"^[!-~]{1,128}$")]
+Word = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")]
 
 
 class Named(BaseModel):
@@ -26,6 +27,8 @@ class Report(Named):
     tools: bool
     revisions: dict[RowId, Annotated[int, Field(ge=0, lt=2**31)]] | None
     skipped: list[RowId]
+    digests: dict[RowId, Word] = {}  # dshweb 0.1.0 sends neither of these two
+    reasons: dict[RowId, Word] = {}
 
 
 Body = TypeVar("Body", bound=Named)
@@ -38,9 +41,8 @@ async def team(request: Request) -> Json:
 async def report(request: Request) -> Json:
     body, token = _read(Report, request), request.errand.token
     assert token
-    await in_thread(
-        roster.report, token, body.machine, body.name, tools=body.tools, revisions=body.revisions, skipped=body.skipped
-    )
+    synced = None if body.revisions is None else roster.Synced(body.revisions, body.digests, body.skipped, body.reasons)
+    await in_thread(roster.report, token, body.machine, body.name, tools=body.tools, synced=synced)
     return {}
 
 

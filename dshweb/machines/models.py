@@ -8,9 +8,11 @@ class Machine(models.Model):
     """A DSH home, as it last described itself. Revoking its token cuts it off, and so removes it."""
 
     token = models.ForeignKey(Token, models.CASCADE, related_name="machines")
-    uid = models.CharField(max_length=64)  # chosen by the machine, and unique only among its member's
+    uid = models.CharField(max_length=64)  # chosen by the machine
     name = models.CharField(max_length=64)
     tools = models.BooleanField(default=False)  # whether Tavily's tools were on at its last report
     revisions = models.JSONField(default=dict)  # of the shared entries, by id
-    skipped = models.JSONField(default=list)  # the ids among those that its DSH could not take
+    digests = models.JSONField(default=dict)  # of what it was sent for each; dshweb 0.1.0 reports none
+    skipped = models.JSONField(default=list)  # the ids among those that are not in effect in its DSH
+    reasons = models.JSONField(default=dict)  # a `harness.reasons.Reason` for those, and for any not checked
     reported_at = models.DateTimeField(default=timezone.now)

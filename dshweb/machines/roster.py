@@ -1,15 +1,18 @@
-"""Who is connected, and who is behind the team's current settings."""
+"""Who is connected, and whether each machine has the team's current settings."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, QuerySet, TextChoices
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from dshweb.db.locks import locked
 from dshweb.entries import routing, snapshots
 from dshweb.errors import Forbidden, Invalid, NotFound
+from dshweb.harness.patches import digest
+from dshweb.harness.reasons import Reason
 from dshweb.machines import sharing
 from dshweb.machines.models import Machine
 from dshweb.team import audit
@@ -17,6 +20,27 @@ from dshweb.team.models import Member, Token
 from dshweb.team.permissions import Permission, may
 
 MAX_PER_MEMBER = 100
+RANDOM_ID_LENGTH = 32  # of the id that `dshweb connect` gives a home
+
+
+class Status(TextChoices):
+    """The first that holds is a machine's status."""
+
+    EXPIRED = "expired", gettext_lazy("Token expired")
+    BEHIND = "behind", gettext_lazy("Behind")
+    NOT_APPLIED = "not_applied", gettext_lazy("Not all applied")
+    UNCHECKED = "unchecked", gettext_lazy("Not checked")
+    CURRENT = "current", gettext_lazy("Up to date")
+
+
+@dataclass(frozen=True)
+class Synced:
+    """What a machine says of the shared entries. The fields are those of `Machine`."""
+
+    revisions: dict[str, int]
+    digests: dict[str, str]
+    skipped: list[str]
+    reasons: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -31,33 +55,49 @@ class Standing:
     machine: Machine
     lags: list[Lag]
     tools_differ: bool
+    not_applied: dict[str, Reason]  # among the entries that it does not lag in, as is `unchecked`
+    unchecked: list[str]
+
+    @property
+    def status(self) -> Status:
+        if self.machine.token.expired:
+            return Status.EXPIRED
+        if self.lags or self.tools_differ:
+            return Status.BEHIND
+        if self.not_applied:
+            return Status.NOT_APPLIED
+        return Status.UNCHECKED if self.unchecked else Status.CURRENT
 
     @property
     def behind(self) -> bool:
-        return bool(self.lags) or self.tools_differ
+        """Whether it is known to lack something of the team's."""
+        return bool(self.lags or self.tools_differ or self.not_applied)
 
 
-def report(
-    token: Token, uid: str, name: str, *, tools: bool, revisions: Mapping[str, int] | None, skipped: Collection[str]
-) -> None:
+def report(token: Token, uid: str, name: str, *, tools: bool, synced: Synced | None) -> None:
+    """With `synced` None, what the last report said of the shared entries stands."""
     member = token.member
     name = "".join(filter(str.isprintable, name))[:64] or "?"
     with locked():
         if not Token.objects.filter(pk=token.pk).exists():
             raise Forbidden(_("The dshweb token is missing, wrong, expired or revoked."))
         own = Machine.objects.filter(token__member=member)
-        machine = own.filter(uid=uid).first() or Machine(uid=uid)
-        if machine.pk is None and own.count() >= MAX_PER_MEMBER:
+        earlier = _under_other_members(uid, name, member)
+        machine = own.filter(uid=uid).first() or earlier.first() or Machine(uid=uid)
+        if own.exclude(uid=uid).count() >= MAX_PER_MEMBER:
             problem = _("A member can have %(most)d machines. Forget one on the Machines page.")
             raise Invalid(problem % {"most": MAX_PER_MEMBER})
         if machine.token_id != token.pk:
             audit.record(member, "machine.connect", name, token.name)
-        if revisions is not None:
-            if revisions != machine.revisions:
-                audit.record(member, "machine.sync", name, ", ".join(f"{row} {n}" for row, n in revisions.items()))
-            machine.revisions, machine.skipped = dict(revisions), list(skipped)
+        if synced:
+            if synced.revisions != machine.revisions:
+                listed = ", ".join(f"{row_id} {number}" for row_id, number in synced.revisions.items())
+                audit.record(member, "machine.sync", name, listed)
+            machine.revisions, machine.digests = synced.revisions, synced.digests
+            machine.skipped, machine.reasons = synced.skipped, synced.reasons
         machine.token, machine.name, machine.tools, machine.reported_at = token, name, tools, timezone.now()
         machine.save()
+        earlier.delete()
         Token.objects.filter(pk=token.pk).update(last_used_at=machine.reported_at)
 
 
@@ -79,15 +119,14 @@ def forget(machine_id: int, *, by: Member) -> None:
 
 
 def standings(viewer: Member) -> list[Standing]:
-    """Those that are behind come first."""
+    """Those that need attention come first."""
     entries = snapshots.every()
-    current = {entry.id: entry.revision for entry in sharing.synced(entries)}
+    shared = {entry.id: sharing.for_sync(entry) for entry in sharing.synced(entries)}
+    current = {row_id: (sent["revision"], digest(sent)) for row_id, sent in shared.items()}
     tools = routing.for_tools(entries) is not None
-    found = [
-        Standing(machine, _lags(machine.revisions, current), machine.tools != tools)
-        for machine in _visible_to(viewer).order_by("token__member__name", "name", "pk")
-    ]
-    return sorted(found, key=lambda standing: not standing.behind)
+    machines = _visible_to(viewer).order_by("token__member__name", "name", "pk")
+    found = [_standing(machine, current, tools) for machine in machines]
+    return sorted(found, key=lambda standing: list(Status).index(standing.status))
 
 
 def without_a_machine(viewer: Member) -> list[Member]:
@@ -102,6 +141,22 @@ def _visible_to(viewer: Member) -> QuerySet[Machine]:
     return machines if may(viewer, Permission.MANAGE_TEAM) else machines.filter(token__member=viewer)
 
 
-def _lags(has: Mapping[str, int], current: Mapping[str, int]) -> list[Lag]:
-    ids = sorted({*has, *current})
-    return [Lag(row, has.get(row), current.get(row)) for row in ids if has.get(row) != current.get(row)]
+def _under_other_members(uid: str, name: str, member: Member) -> QuerySet[Machine]:
+    """The same home, as it was listed before `member` connected it. Only an id too long to guess proves that."""
+    same_home = Machine.objects.filter(uid=uid, name=name).exclude(token__member=member)
+    return same_home if len(uid) >= RANDOM_ID_LENGTH else same_home.none()
+
+
+def _standing(machine: Machine, current: Mapping[str, tuple[int, str]], tools: bool) -> Standing:
+    """Whether a machine is current is decided here alone. `current` has each shared entry's revision and digest."""
+    lags, not_applied, unchecked = [], {}, []
+    for row_id in sorted({*machine.revisions, *current}):
+        revision, sent = current.get(row_id, (None, None))
+        has, reason = machine.revisions.get(row_id), machine.reasons.get(row_id)
+        if has != revision or machine.digests.get(row_id, sent) != sent:
+            lags.append(Lag(row_id, has, revision))
+        elif row_id in machine.skipped:
+            not_applied[row_id] = Reason(reason) if reason in list(Reason) else Reason.UNSTATED
+        elif reason or row_id not in machine.digests:
+            unchecked.append(row_id)
+    return Standing(machine, lags, machine.tools != tools, not_applied, unchecked)

@@ -1,10 +1,13 @@
 """Members' machines, and the sharing and export card on an entry's page."""
 
+from collections import Counter
+
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
 
 from dshweb.entries import snapshots, store
+from dshweb.errors import Invalid
 from dshweb.machines import roster, sharing
 from dshweb.pages.access import Request
 from dshweb.pages.entries import status
@@ -15,7 +18,7 @@ def index(request: Request) -> HttpResponse:
     standings = roster.standings(request.user)
     context = {
         "standings": standings,
-        "behind": sum(standing.behind for standing in standings),
+        "counts": dict(Counter(standing.status.value for standing in standings)),
         "others": roster.without_a_machine(request.user),
         "shared": [entry for entry in snapshots.every().values() if entry.shared],
     }
@@ -35,8 +38,12 @@ def share(request: Request, row_id: str) -> HttpResponse:
 
 
 def export(request: Request, row_id: str) -> HttpResponse:
-    row = sharing.export(snapshots.get_snapshot(row_id))
+    entry = snapshots.get_snapshot(row_id)
     if "HX-Request" in request.headers:
-        return render(request, "machines/_export.html", {"row": row, "row_id": row_id})
+        try:
+            return render(request, "machines/_export.html", {"row": sharing.export(entry), "row_id": row_id})
+        except Invalid as refusal:  # shown in the row's place, so that an earlier revision's row does not stay
+            return render(request, "machines/_export_refused.html", {"refusal": refusal.message})
+    row = sharing.export(entry)
     disposition = str(content_disposition_header(True, f"{row_id}.patch.yml"))
     return HttpResponse(row, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})

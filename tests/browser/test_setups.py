@@ -1,10 +1,9 @@
 """Importing, exporting and sharing, in Chromium."""
 
-import subprocess
-
 from playwright.sync_api import expect
 
-from tests.harness.laptop import Laptop, web_host
+from tests.harness.laptop import Laptop
+from tests.machines.team import add_plugin
 from tests.machines.test_import import FILES, ONE, TWO, pooled
 from tests.support.needs import eventually
 
@@ -46,7 +45,7 @@ def test_a_value_saved_in_the_browser_takes_effect_in_a_running_dsh(site, tavily
     site.add_entry(tavily, tavily.add_key())
     laptop = Laptop(tmp_path / "home", site)
     laptop.has_dsh, dsh = True, laptop.dsh
-    dump = subprocess.run(dsh.command("web", "--dump-config-schema"), env=dsh.env(), capture_output=True).stdout
+    dump = dsh.dump("--dump-config-schema")
     (plugin,) = site.post("/api/v1/plugins/import?rows=bash-sandbox", content=dump).json()["imported"]
     site.api("POST", "entries", {"id": "bash-sandbox", "plugin": plugin, "enabled": True})
     site.api("POST", "entries", {"id": "not-installed", "plugin": plugin, "enabled": True})
@@ -54,9 +53,9 @@ def test_a_value_saved_in_the_browser_takes_effect_in_a_running_dsh(site, tavily
     laptop.write("settings.yaml", "web-search-deepseek:\n  maxUses: 2\n")
     laptop.connect()
 
-    with web_host(dsh) as describe:
-        before = describe()["bash-sandbox"]
-        assert describe()["web-search-deepseek"]["maxUses"] == 2
+    with dsh.web() as host:
+        before = host.settings()["bash-sandbox"]
+        assert host.settings()["web-search-deepseek"]["maxUses"] == 2
         page.goto("/entries/bash-sandbox/")
         page.get_by_label("Grace ms").fill("4321")
         page.get_by_role("button", name="Share with the team").click()  # the draft and its fence survive this
@@ -69,9 +68,24 @@ def test_a_value_saved_in_the_browser_takes_effect_in_a_running_dsh(site, tavily
 
         said = laptop.sync()
 
-        eventually(lambda: describe()["bash-sandbox"] != before, 60)
-        assert describe()["bash-sandbox"] == before | {"graceMs": 4321}
+        eventually(lambda: host.settings()["bash-sandbox"] != before, 60)
+        assert host.settings()["bash-sandbox"] == before | {"graceMs": 4321}
     assert laptop.config("bash-sandbox") == {"timeoutMs": 60000, "graceMs": 4321}  # the first is from DSH's bundle
     assert "not-installed is left out: this DSH has no such row" in said
     page.reload()
+    expect(page.locator("#machines")).to_contain_text("not-installed is not applied: this DSH has no such row")
+
+    site.switch("not-installed", False)
+    laptop.sync()
+    page.reload()
     expect(page.locator("#machines")).to_contain_text("Up to date")
+
+
+def test_the_export_panel_says_why_there_is_no_row(site, page):
+    add_plugin(site)
+    site.api("POST", "entries", {"id": "sandbox-policy", "plugin": "notes"})
+    page.goto("/entries/sandbox-policy/")
+
+    page.get_by_role("button", name="Export as a patch row").click()
+
+    expect(page.locator("#exported")).to_contain_text("Switch it on to export it")
