@@ -1,7 +1,7 @@
 """An entry as a patch row."""
 
 from dshweb.harness.patches import Patch
-from tests.machines.team import imported, share
+from tests.machines.team import add_plugin, imported, share
 
 
 def exported(site, row_id):
@@ -61,3 +61,21 @@ def test_a_default_cannot_bring_an_expression(site):
     site.api("POST", "entries", {"id": "cache", "plugin": "cache", "base": {"map": {"b": 1}}})
 
     assert exported(site, "cache")[1][0]["config"] == {"map": {"b": 1}}
+
+
+def test_a_row_that_came_in_switched_off_goes_out_switched_off(site):
+    add_plugin(site)
+    imported(site, {"cordis.patch.yml": "- {id: notes, disabled: true, config: {folder: a}}"})
+
+    assert exported(site, "notes")[1] == [{"id": "notes", "disabled": True, "config": {"folder": "a"}}]
+
+
+def test_no_row_is_given_that_would_lose_an_expression_or_that_the_schema_refuses(site):
+    share(site, "tools", folder="a")
+    share(site, "tool-web", folder="a")
+
+    assert "has no effect in `dsh web`" in exported(site, "tool-web")[0]
+    assert "works out for itself here: mode." in site.get("/api/v1/entries/tools/export").json()["error"]["message"]
+
+    site.api("POST", "plugins", {"name": "notes", "schema": {"properties": {"folder": {"type": "integer"}}}})
+    assert site.get("/api/v1/entries/tool-web/export").status_code == 422
