@@ -2,20 +2,25 @@
 
 import pytest
 
+from dshweb.harness.patches import Patch
 from dshweb.ledger.models import Attempt
+from providers.contract import LIMITS
+from tests.harness.laptop import Laptop
 from tests.support.dsh import Dsh, snippet
 
 
 @pytest.fixture
-def dsh(site, tmp_path):
-    connect_page = site.signed_in().submit("/connect/", name="laptop", scope="search").text
+def connect_page(site):
+    return site.signed_in().submit("/connect/", name="laptop", scope="search").text
+
+
+@pytest.fixture
+def dsh(connect_page, tmp_path):
     home = tmp_path / "home"
     home.mkdir()
     (home / "cordis.patch.yml").write_text(snippet(connect_page, "dsh"))
     (home / ".env").write_text(snippet(connect_page, "env"))
-    made = Dsh(home)
-    made.connect_page = connect_page
-    return made
+    return Dsh(home)
 
 
 @pytest.mark.parametrize("vendor", ["tavily", "tinyfish", "youcom"])
@@ -47,20 +52,50 @@ def test_the_model_is_told_why_a_search_was_refused(site, tavily, dsh):
     assert "Your daily search budget has run out" in dsh.search()
 
 
-def test_its_search_api_searches_and_fetches(site, youcom, dsh):
+def test_its_search_api_searches_and_fetches(site, youcom, dsh, connect_page):
     site.add_entry(youcom, youcom.add_key())
-    (dsh.home / "cordis.patch.yml").write_text(snippet(dsh.connect_page, "dsh-api"))
+    (dsh.home / "cordis.patch.yml").write_text(snippet(connect_page, "dsh-api"))
 
     assert "Simulated excerpt 1 about otter diet." in dsh.search("otter diet")
     assert "The content of https://example.org/o" in dsh.use_tool("web_fetch", {"url": "https://example.org/o"})
     assert [request.path for request in youcom.requests] == ["/v1/search", "/v1/contents"]
 
 
-def test_it_calls_tavily_extract_over_mcp(site, tavily, dsh):
+def test_it_calls_tavily_extract_over_mcp(site, tavily, dsh, connect_page):
     site.add_entry(tavily, tavily.add_key(), plugin="dsh-tavily")
-    (dsh.home / "cordis.patch.yml").write_text(snippet(dsh.connect_page, "dsh-mcp"))
+    (dsh.home / "cordis.patch.yml").write_text(snippet(connect_page, "dsh-mcp"))
 
     given = dsh.use_tool("mcp__dshweb__tavily_extract", {"urls": ["https://example.org/o"]})
 
     assert "The content of https://example.org/o" in given
     assert "web_search" in dsh.offered
+
+
+def test_the_search_api_snippet_pairs_each_address_with_the_token_in_every_spelling(site, connect_page):
+    """DSH 0.2.2 reads only the prefixed names. An address without its key name would be sent the member's own key."""
+    config = Patch("snippet", snippet(connect_page, "dsh-api")).rows[1]["config"]
+
+    for address, key in (
+        ("baseURL", "apiKeyEnv"),
+        ("searchBaseURL", "searchApiKeyEnv"),
+        ("fetchBaseURL", "fetchApiKeyEnv"),
+    ):
+        assert (config.get(address), config.get(key)) == (f"{site.url}/gateway/dsh/v1", "DSHWEB_TOKEN")
+
+
+def test_both_mcp_rows_wait_longer_than_the_gateway_does_and_dsh_obeys_that_field(
+    site, tavily, dsh, connect_page, tmp_path
+):
+    site.add_entry(tavily, tavily.add_key())
+    site.add_entry(tavily, plugin="dsh-tavily")
+    laptop, pasted = Laptop(tmp_path / "connected", site), snippet(connect_page, "dsh-mcp")
+    laptop.connect()
+    longest_ms = 1000 * max(limits.seconds for limits in LIMITS.values())
+
+    timeout = laptop.config("mcp-dshweb").get("toolCallTimeoutMs", 60_000)
+    assert timeout > longest_ms
+    assert Patch("snippet", pasted).rows[0]["insert"][0]["config"] == laptop.config("mcp-dshweb")
+
+    tavily.delay = 20
+    (dsh.home / "cordis.patch.yml").write_text(pasted.replace(f": {timeout}", ": 2000"))
+    assert "timed out" in dsh.use_tool("mcp__dshweb__tavily_crawl", {"url": "https://example.org/o"})
