@@ -14,6 +14,10 @@ from dshweb.harness.rows import Wanted
 from dshweb.harness.server import Server, Shared, Team, address, is_loopback, token_in
 
 RESTART = f"Restart DSH if it is running: it reads {ENV} only when it starts."
+_RESTART_AFTER_SYNC = (
+    "Restart DSH if it is running. `dsh web` reloads the patch by itself, but after a change to some rows, such as "
+    "sandbox-policy, it cannot run a session until it is restarted."
+)
 _UNASKED = (
     "DSH could not be asked what its bundles set in {}. Any such field that is not named below goes back to the "
     "plugin's default. To keep them, put dsh on PATH or pass --dsh."
@@ -111,9 +115,7 @@ def sync(layers: Layers, terminal: Terminal, *, dry_run: bool) -> None:
     if home.differing(texts):
         exceptions = [row_id for row_id, reason in reasons.items() if reason is not Reason.UNCHECKED]
         terminal.say(f"Synced, except for {', '.join(exceptions)}." if exceptions else "Synced.")
-        terminal.say(
-            "A running `dsh web` uses this for new sessions in a few seconds; other profiles, when they start."
-        )
+        terminal.say(_RESTART_AFTER_SYNC)
         if any(presets.is_preset(ours.row) for ours in wanted.ours):
             terminal.say(_PRESETS_RESTATED)
 

@@ -7,7 +7,6 @@ import pytest
 from dshweb.harness import dialect
 from tests.harness.laptop import PATCH, PROFILE_PATCH
 from tests.machines.team import share_rows
-from tests.support.needs import eventually
 
 WRITE = "write", {"file_path": "note.txt", "content": "otter"}
 OWN_PRESET = """\
@@ -58,12 +57,14 @@ def test_shared_values_act_in_dsh_web_and_headless_and_leave_with_disconnect(lap
         assert "~ plugins.tool-web.config.fetch: true -> false" in said
         assert "plan mode" not in said
         assert "Warning" not in said
+        assert "Restart DSH" in said
         assert machine(site)["status"] == "current"
 
-        laptop.run("disconnect")
+    laptop.run("disconnect")
 
-        eventually(lambda: host.use_tool("none", {}) and "web_fetch" in host.offered, 60)
+    with dsh.web() as host:
         host.use_tool(*WRITE)
+        assert "web_fetch" in host.offered
     assert note.read_text() == "otter"
     assert laptop.read() == own
     assert not {".env", "dshweb.json"} & set(laptop.files())
