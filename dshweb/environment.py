@@ -13,6 +13,7 @@ import dj_database_url
 import platformdirs
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_LONGEST_URL = 4096  # reading one normalises its host, which takes many seconds for a long run of combining marks
 _SUB_PATH = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 
 
@@ -22,6 +23,8 @@ class CannotStart(Exception):
 
 def origin_of(url: str) -> str | None:
     """`scheme://host[:port]` in one spelling, or None unless the URL is plain HTTP(S) without credentials."""
+    if len(url) > _LONGEST_URL:
+        return None
     try:
         parts = urlsplit(url)
         host, port = (parts.hostname or "").encode("idna").decode(), parts.port

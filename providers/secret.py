@@ -1,6 +1,8 @@
-"""The type that a secret travels in."""
+"""The type that a secret travels in, and finding one in free text."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,13 +10,34 @@ import providers
 
 _ESCAPABLE = re.compile(r"[^\w.-]")
 _HEADER_SAFE = re.compile(r"[!-~]{1,512}")
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{16}")
+_SWITCH = re.compile(r"[a-z](?=[A-Z])|[0-9](?=[A-Za-z])")  # frequent in random text, and rare in words
+SHORTEST_SOUGHT = 8  # a shorter secret would be found in ordinary words
 
 
 @cache
-def _known_prefix() -> re.Pattern[str]:
-    """Only a vendor's prefix, or that of dshweb's own tokens, is safe to show: a passphrase has hyphens too."""
-    prefixes = sorted((vendor.key_prefix for vendor in providers.vendors().values()), key=len, reverse=True)
-    return re.compile(f"(?:{'|'.join(map(re.escape, prefixes))}|dshw_)(?:dev-|prod-)?")
+def key_start() -> re.Pattern[str]:
+    """Where a vendor's key or a dshweb token begins, with the "-" or "_" that may join it to what is before it.
+
+    The first group is the prefix. One as short as "sk-" also ends ordinary words, so it counts only at a word's start.
+    """
+    prefixes = sorted([*(vendor.key_prefix for vendor in providers.vendors().values()), "dshw_"], key=len, reverse=True)
+    patterns = [("" if len(prefix) > 3 else "(?<![A-Za-z0-9])") + re.escape(prefix) for prefix in prefixes]
+    return re.compile(f"[-_]?({'|'.join(patterns)})")
+
+
+def clean(text: str) -> str:
+    """Undo what chat programs and input methods do: full-width forms and invisible characters.
+
+    Each character is normalised by itself, since the time to normalise a run of combining marks grows with its square.
+    """
+    plain = {}
+    for character in set(text):
+        if unicodedata.category(character) == "Cf":
+            plain[character] = ""
+        elif (normal := unicodedata.normalize("NFKC", character)).isascii():
+            plain[character] = normal
+    return text.translate(str.maketrans(plain))
 
 
 def _any_spelling(character: str) -> str:
@@ -36,7 +59,8 @@ class Secret:
     @property
     def mask(self) -> str:
         """The vendor's prefix and the last four characters, or less where those would be most of it."""
-        found = _known_prefix().match(self._value)
+        # Only a known prefix is safe to show: a passphrase has hyphens too.
+        found = re.match(f"{key_start().pattern}(?:dev-|prod-)?", self._value)
         prefix = found.group() if found else ""
         rest = self._value.removeprefix(prefix)
         return f"{prefix}…{rest[-4:] if len(rest) >= 8 else ''}"
@@ -55,3 +79,21 @@ class Secret:
 
     def __repr__(self) -> str:
         return self.mask
+
+
+def mask_secrets(text: str, known: Iterable[Secret] = ()) -> str:
+    """`text` with a mask in place of each `known` secret, and of whatever is unmistakably a key or a token."""
+    masked = plain = clean(text)
+    for secret in known:
+        if len(secret.reveal()) >= SHORTEST_SOUGHT and secret.reveal() in masked:
+            masked = masked.replace(secret.reveal(), secret.mask)
+    masked = re.sub(f"{key_start().pattern}((?:[A-Za-z0-9_-]|<__>)+)", _mask_if_random, masked)
+    return text if masked == plain else masked
+
+
+def _mask_if_random(found: re.Match[str]) -> str:
+    """A prefix alone does not make a key: "tvly-prod" is an ordinary label."""
+    prefix, body = found.groups()
+    if _LONG_RUN.search(body) or (len(body) >= 20 and len(_SWITCH.findall(body)) >= 3):
+        return found[0].removesuffix(prefix + body) + Secret(prefix + body).mask
+    return found[0]

@@ -9,7 +9,7 @@ from dshweb.db.locks import locked
 from dshweb.environment import origin_of
 from dshweb.errors import Conflict, Invalid, NotFound
 from dshweb.outbound import guard
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Member
 
 MAX_WEBHOOKS = 20
@@ -66,7 +66,7 @@ def delete(webhook_id: int, *, by: Member) -> Webhook:
 def _name_problem(name: str, secret: str) -> str:
     if "://" in name or (secret and secret in name):
         return _("That name looks like a URL or a secret, and names are not encrypted.")
-    return "" if 1 <= len(name) <= 64 and name.isprintable() else _("Give the webhook a name of up to 64 characters.")
+    return labels.problem(name) if name else _("Give the webhook a name of up to 64 characters.")
 
 
 def _url_problem(url: str) -> str:

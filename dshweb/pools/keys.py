@@ -1,14 +1,16 @@
 """What admins do with keys."""
 
+import dataclasses
+
 from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.db.locks import changing
-from dshweb.errors import Invalid, NotFound
+from dshweb.errors import Conflict, Invalid, NotFound
 from dshweb.pools import accounts, paste
 from dshweb.pools.models import Key, Pool, State, unseal_key
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Member
 from providers.secret import Secret
 
@@ -21,16 +23,21 @@ def get(pool: Pool, key_id: int) -> Key:
 
 
 def preview(pool: Pool, text: str) -> list[paste.Found]:
-    return paste.parse(text, pool.vendor, _secrets(pool))
+    return _compare_with_pool(pool, paste.parse(text, pool.vendor))
 
 
 def add(pool: Pool, text: str, *, by: Member | None) -> list[paste.Found]:
-    """Store the new keys in `text`, and return all that was found there."""
+    """Store the new keys in `text`, and return all that was found there. Call it without the write lock."""
+    return add_found(pool, paste.parse(text, pool.vendor), by=by)
+
+
+def add_found(pool: Pool, found: list[paste.Found], *, by: Member | None) -> list[paste.Found]:
+    """`add`, for a caller that holds the write lock, and so has read the text beforehand."""
+    if not any(item.secret for item in found):
+        problem = " ".join([_("No usable key was found."), *dict.fromkeys(item.note for item in found)])
+        raise Invalid(problem, {"text": problem})
     with changing():
-        found = preview(pool, text)
-        if not any(item.secret for item in found):
-            problem = " ".join([_("No usable key was found."), *dict.fromkeys(item.note for item in found)])
-            raise Invalid(problem, {"text": problem})
+        found = _compare_with_pool(pool, found)
         new = [item.secret for item in found if item.secret and item.status == "new"]
         first = pool.keys.count()
         keys = Key.objects.bulk_create(Key(pool=pool, position=first + n) for n in range(len(new)))
@@ -47,15 +54,20 @@ def update(
     key_id: int,
     *,
     label: str | None = None,
+    seen_label: str | None = None,
     paused: bool | None = None,
     position: int | None = None,
     by: Member | None,
 ) -> None:
-    """Positions count from 0, and the key at 0 is the primary."""
+    """`seen_label` is the label that a form began with. Positions count from 0, and the key at 0 is the primary."""
+    label = None if label is None or label.strip() == seen_label else labels.checked(label, field="label")
     with changing():
         key = get(pool, key_id)
-        if label is not None and label.strip() != key.label:
-            key.label = _checked_label(label.strip(), key)
+        if label is not None and label != key.label:
+            if seen_label not in (None, key.label):
+                problem = _("Someone else has changed the label to “%(label)s”. Nothing was saved.")
+                raise Conflict(problem := problem % {"label": key.label}, {"label": problem})
+            key.label = label
             audit.record(by, "key.label", pool.name, f"{key.mask}: {key.label}")
         if paused is not None and paused != key.paused:
             key.paused = paused
@@ -79,10 +91,13 @@ def reinstate(pool: Pool, key_id: int, *, by: Member) -> None:
 
 def replace(pool: Pool, key_id: int, text: str, *, by: Member) -> None:
     """Swap in another key. The label, place, pause and ledger stay; verdicts and figures were the old key's."""
+    secret = paste.one_key(text, pool.vendor, field="text")
     with changing():
         old = get(pool, key_id)
+        if secret in _secrets(pool):
+            raise Invalid(problem := _("That key is already in this pool."), {"text": problem})
         new = Key(pk=old.pk, pool=pool, label=old.label, position=old.position, paused=old.paused, turn=old.turn)
-        new.seal(paste.one_key(text, pool.vendor, _secrets(pool), field="text"))
+        new.seal(secret)
         accounts.release(old)
         old.usagecall_set.update(key=None)  # they count against the old key's account, not the new one's
         new.save()
@@ -98,17 +113,17 @@ def delete(pool: Pool, key_id: int, *, by: Member) -> None:
         audit.record(by, "key.delete", pool.name, key.mask)
 
 
-def _secrets(pool: Pool) -> list[Secret]:
-    return [unseal_key(sealed, pool.pk, key_id) for key_id, sealed in pool.keys.values_list("pk", "sealed")]
+def _compare_with_pool(pool: Pool, found: list[paste.Found]) -> list[paste.Found]:
+    """Call each key that the pool already holds a duplicate, and refuse more than it has room for."""
+    stored = _secrets(pool)
+    if len(stored | {item.secret for item in found if item.secret}) > paste.MAX_KEYS:
+        raise paste.too_much()
+    return [dataclasses.replace(item, status="duplicate") if item.secret in stored else item for item in found]
+
+
+def _secrets(pool: Pool) -> set[Secret]:
+    return {unseal_key(sealed, pool.pk, key_id) for key_id, sealed in pool.keys.values_list("pk", "sealed")}
 
 
 def _close_gap(key: Key) -> None:
     key.pool.keys.filter(position__gt=key.position).update(position=F("position") - 1)
-
-
-def _checked_label(label: str, key: Key) -> str:
-    if len(label) > 64 or not label.isprintable():
-        raise Invalid(problem := _("A label is one line of up to 64 characters."), {"label": problem})
-    if label.startswith(key.pool.vendor.key_prefix) or key.secret.reveal() in label:
-        raise Invalid(problem := _("That looks like a key, and labels are not encrypted."), {"label": problem})
-    return label

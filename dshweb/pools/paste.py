@@ -1,8 +1,7 @@
-"""Finding a vendor's keys in text as people really have it: lists, .env files, YAML, JSON, spreadsheet rows."""
+"""Finding a vendor's keys in text as people really have it: lists, .env files, YAML, JSON, spreadsheets, chat."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,18 +11,23 @@ from dshweb.errors import Invalid
 from dshweb.team import tokens
 from providers import vendors
 from providers.contract import Vendor
-from providers.secret import Secret
+from providers.secret import Secret, key_start
+from providers.secret import clean as clean
 
 MAX_KEYS = 5000
 MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS_FOR_ONE_KEY = 4096
 
-_SEPARATORS = re.compile(r"""[\s\u3000-\u9fff,;|:=?&"'`“”‘’「」\[\]{}()]+""")
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+|set\s+|\$env:|-\s+)?["']?([A-Za-z_]\w{0,80})["']?\s*[=:](?!//)""", re.A)
-_COMMENT = re.compile(r"(?:^|\s)(?:#(?!\d)|//).*")
-_DRESSING = re.compile(r"(?:\*+|<)([^*<>]+)(?:\*+|>)[.!]?|(.*[^.])[.!]")  # emphasis, or the end of a sentence
-_KEY = re.compile(r"[\w.~+/<>-]{1,512}", re.A)
-_MASKED = re.compile(r"\*\*|\.\.\.|•")
 _GENERIC_NAMES = re.compile(r"(api_?)?keys?|x_api_key|authorization", re.I)
+_EMPHASIS = re.compile(r"(?<![\w*-])([*_]{1,3})((?:[\w-]|<__>)+?)\1(?![\w*-])", re.A)
+_COMMENT = re.compile(r"(?<!\S)(?://|#(?=[\s#-]|\w*[A-Z]|api_key|[^#=]*=))")  # but not "#infra" or "key #2"
+_SEPARATORS = re.compile(r"""[\s\u3000-\u9fff,;|:=?&"'`“”‘’\[\]{}()]+|</?[a-z]{1,6}/?>|<br />|\\[nrt]|^\d{1,3}\.""")
+_LONE_WORD = re.compile(r"""[^\s"'`,;=]+=*""")
+_MASKED = re.compile(r"\*\*|\.\.\.|••")
+_PLACEHOLDER = re.compile(r"(?<![a-z\d])(your(\b|_|api|key)|api[_-]key|(change|replace)[_-]?me|x{3,}$)", re.I)
+_PREFIXED_KEY = re.compile(r"(?:[\w-]|<__>){1,512}", re.A)  # You.com's hold "<__>"
+_OTHER_KEY = re.compile(r"(?!//)[\w.~+/<>-]{1,512}", re.A)
 
 
 @dataclass(frozen=True)
@@ -34,32 +38,29 @@ class Found:
     note: str = ""
 
 
-def clean(text: str) -> str:
-    """Undo what chat programs and input methods do: full-width forms and invisible characters."""
-    plain = unicodedata.normalize("NFKC", text)
-    return plain if plain.isascii() else "".join(c for c in plain if unicodedata.category(c) != "Cf")
-
-
-def parse(text: str, vendor: Vendor, known: Collection[Secret] = ()) -> list[Found]:
-    """Everything in `text` that is or was meant to be a key. A note never quotes the text."""
-    too_many = _("That is too much for one pool, which holds up to %(most)s keys.") % {"most": f"{MAX_KEYS:,}"}
+def parse(text: str, vendor: Vendor) -> list[Found]:
+    """Everything in `text` that is or was meant to be a key. A long text is slow, so read it outside the lock."""
     if len(text) > MAX_CHARACTERS:
-        raise Invalid(too_many, {"text": too_many})
-    lines = [_COMMENT.sub("", line) for line in clean(text).splitlines()]
+        raise too_much()
+    text = _EMPHASIS.sub(r"\2", clean(text))
     # Beside keys in the vendor's usual form, anything else is far more likely a label or another service's secret.
-    strict = any(_issuer(word) is vendor for line in lines for word in _words(line))
-    seen, found = set(known), []
-    for number, line in enumerate(lines, 1):
-        for word, problem in _candidates(line, vendor, strict):
-            secret = Secret(word)
+    strict = any(_issuer(start[1]) is vendor for start in key_start().finditer(text))
+    seen, found = set(), []
+    for number, line in enumerate(text.splitlines(), 1):
+        for word, problem in _read_line(line, vendor, strict):
             if problem:
                 found.append(Found(number, "unusable", note=problem))
             else:
-                found.append(Found(number, "duplicate" if secret in seen else "new", secret))
-                seen.add(secret)
+                found.append(Found(number, "duplicate" if word in seen else "new", Secret(word)))
+                seen.add(word)
             if len(seen) > MAX_KEYS or len(found) > 2 * MAX_KEYS:
-                raise Invalid(too_many, {"text": too_many})
+                raise too_much()
     return found
+
+
+def too_much() -> Invalid:
+    problem = _("That is too much for one pool, which holds up to %(most)s keys.") % {"most": f"{MAX_KEYS:,}"}
+    return Invalid(problem, {"text": problem})
 
 
 def listed(text: str) -> tuple[Secret, ...]:
@@ -67,46 +68,50 @@ def listed(text: str) -> tuple[Secret, ...]:
     return tuple(key for key in dict.fromkeys(map(Secret, _words(clean(text)))) if key.fits_header)
 
 
-def one_key(text: str, vendor: Vendor, known: Collection[Secret] = (), *, field: str) -> Secret:
-    """From a field that is meant for one key, where a lone word is that key however little it looks like one."""
-    word = clean(text).strip()
-    found = parse(text, vendor, known)
-    if _KEY.fullmatch(word) and not _issuer(word) and not _looks_random(word):
-        found = [Found(1, "duplicate" if Secret(word) in known else "new", Secret(word))]
-    match found:
-        case [Found(status="new", secret=Secret() as secret)]:
-            return secret
-        case [Found(status="duplicate")]:
-            problem = _("That key is already in this pool.")
-        case [Found(note=note)]:
-            problem = note
-        case _:
-            problem = _("Paste exactly one key.")
+def one_key(text: str, vendor: Vendor, *, field: str) -> Secret:
+    """From a box that is meant for one key, where a lone word is that key however little it looks like one."""
+    problem = _("Paste exactly one key.")
+    if len(text) <= MAX_CHARACTERS_FOR_ONE_KEY:
+        lone = clean(text).strip()
+        unusual = key_start().search(lone) or _MASKED.search(lone) or _PLACEHOLDER.search(lone)
+        if _LONE_WORD.fullmatch(lone) and Secret(lone).fits_header and not unusual:
+            return Secret(lone)
+        found = parse(text, vendor)
+        keys = {item.secret for item in found if item.secret}
+        if len(keys) == 1:
+            return keys.pop()
+        if len(found) == 1:
+            problem = found[0].note
     raise Invalid(problem, {field: problem})
 
 
-def _words(line: str) -> list[str]:
-    words = filter(None, _SEPARATORS.split(line))
-    return [dressed[1] or dressed[2] if (dressed := _DRESSING.fullmatch(word)) else word for word in words]
-
-
-def _issuer(word: str) -> Vendor | None:
-    matching = [vendor for vendor in vendors().values() if word.startswith(vendor.key_prefix)]
-    return max(matching, key=lambda vendor: len(vendor.key_prefix), default=None)
-
-
-def _candidates(line: str, vendor: Vendor, strict: bool) -> Iterator[tuple[str, str]]:
-    """Each key-like word of a line, and what is wrong with it."""
+def _read_line(line: str, vendor: Vendor, strict: bool) -> Iterator[tuple[str, str]]:
+    """Each key-like word of a line, and what is wrong with it. The latter never quotes the text."""
+    line, *comment = _COMMENT.split(key_start().sub(r" \1", line), maxsplit=1)
     assignment = _ASSIGNMENT.match(line)
     words = _words(line[assignment.end() :] if assignment else line)
     if assignment and words and _names_another_setting(assignment[1], words, vendor):
         yield "", _("A setting that is not for %(vendor)s.") % {"vendor": vendor.name}
-        return
-    candidates = [word for word in words if _issuer(word) or _looks_random(word)]
-    for word in candidates:
-        yield word, _problem(word, vendor, strict)
-    if not candidates and any(character.isalnum() for word in words for character in word):
+    elif keys := [word for word in words if _looks_like_key(word, alone=len(words) == 1)]:
+        yield from ((key, _problem(key, vendor, strict)) for key in keys)
+    elif any(map(str.isalnum, "".join(words))):
         yield "", _("No key found on this line.")
+    if comment and any(map(_looks_like_key, _words(comment[0]))):
+        yield "", _("This key is commented out.")
+
+
+def _words(line: str) -> list[str]:
+    """Without the punctuation at their ends. A key with no known prefix may be base64, so it keeps "/" and "+"."""
+    words = []
+    for word in filter(None, _SEPARATORS.split(line)):
+        punctuation = ".!<>*•—\\" + ("/+" if key_start().match(word) else "")
+        words.append(word if _MASKED.search(word) else word.strip(punctuation))
+    return [word for word in words if word.strip("-")]
+
+
+def _issuer(word: str) -> Vendor | None:
+    start = key_start().match(word)
+    return next((vendor for vendor in vendors().values() if start and vendor.key_prefix == start[1]), None)
 
 
 def _names_another_setting(name: str, words: list[str], vendor: Vendor) -> bool:
@@ -116,13 +121,13 @@ def _names_another_setting(name: str, words: list[str], vendor: Vendor) -> bool:
     return not (distinctive and any(_issuer(word) is vendor for word in words))
 
 
-def _looks_random(word: str) -> bool:
-    return (
-        len(word) >= 8
-        and any(c.isdigit() or c == "-" for c in word)
-        and any(map(str.isalpha, word))
-        and "@" not in word
-    )
+def _looks_like_key(word: str, *, alone: bool = False) -> bool:
+    """Without a known prefix, a word among others has to be long, or names and dates would pass."""
+    if key_start().match(word):
+        return True
+    if len(word) < (8 if alone else 16) or "@" in word or not any(map(str.isalpha, word)):
+        return False
+    return any(map(str.isdigit, word)) or (alone and "-" in word)
 
 
 def _problem(word: str, vendor: Vendor, strict: bool) -> str:
@@ -134,7 +139,9 @@ def _problem(word: str, vendor: Vendor, strict: bool) -> str:
         return _("This is a dshweb token, not a vendor's key.")
     if _MASKED.search(word):
         return _("This is a masked key. Copy the whole key from the vendor's site.")
-    if not _KEY.fullmatch(word) or word == vendor.key_prefix or word.startswith("//"):
+    if _PLACEHOLDER.search(word):
+        return _("This is a placeholder. Copy your own key from the vendor's site.")
+    if not (_PREFIXED_KEY if issuer else _OTHER_KEY).fullmatch(word) or word.removesuffix("dev-") == vendor.key_prefix:
         return _("This is not a whole key, or has characters that no key has.")
     if strict and issuer is not vendor:
         return _("Unlike the others, this does not start with %(prefix)s. If it is a key, paste it by itself.") % {

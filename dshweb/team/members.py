@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from dshweb.db.locks import changing
 from dshweb.errors import Conflict, Invalid, NotFound
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Link, Member, Role
 
 MAX_CREDITS = 1_000_000_000
@@ -48,9 +48,11 @@ def hash_password(password: str | None) -> str:
 
 def add(name: str, role: str, password_hash: str, *, by: Member | None) -> Member:
     """Only the command line can bring a removed member back: whoever takes their name takes their history."""
-    name = unicodedata.normalize("NFKC", name).strip()
+    if len(name := name.strip()) <= labels.MAX_LENGTH:  # normalising a long text can take many seconds
+        name = unicodedata.normalize("NFKC", name)
     if not _NAME.fullmatch(name):
         raise Invalid(problem := _("Use up to 64 letters, digits and . _ - + @, without spaces."), {"name": problem})
+    labels.refuse_secret(name, field="name")
     with changing():
         member = Member.objects.filter(name__iexact=name).first() or Member()
         if member.pk and (member.is_active or by):

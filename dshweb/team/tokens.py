@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from dshweb.db import sql
 from dshweb.db.locks import changing
 from dshweb.errors import Invalid, NotFound
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Member, Scope, Token
 from dshweb.team.permissions import Permission, may
 from providers.secret import Secret
@@ -29,8 +29,7 @@ def digest(secret: str) -> str:
 def create(
     member: Member, name: str, scope: str = Scope.SEARCH, expires_at: datetime | None = None, *, by: Member | None
 ) -> Secret:
-    name = name.strip()
-    if not 1 <= len(name) <= 64 or not name.isprintable():
+    if not (name := labels.checked(name, field="name")):
         raise Invalid(problem := _("Give the token a name of up to 64 characters."), {"name": problem})
     if expires_at and expires_at <= timezone.now():
         raise Invalid(problem := _("The expiry must be in the future."), {"expiresAt": problem})

@@ -62,6 +62,15 @@ def key() -> MasterKey:
     return parse(os.environ[VARIABLE], VARIABLE) if in_environment() else read(key_file())
 
 
+def find(fingerprint: str) -> MasterKey | None:
+    """The present key or a retired one, whichever has this fingerprint."""
+    if not exists():
+        return None
+    if key().fingerprint == fingerprint:
+        return key()
+    return read(retired_file(fingerprint)) if retired_file(fingerprint).exists() else None
+
+
 def promote_next() -> None:
     """The last step of a rotation, once the data is under the new key."""
     if key_file().exists():

@@ -1,7 +1,11 @@
+import string
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dshweb.errors import Invalid
 from dshweb.pools import paste
 from providers import vendors
 from providers.secret import Secret
@@ -38,6 +42,21 @@ def new_keys(text, vendor=TAVILY):
         f"The key is {A}. The other one is **{B}**!",
         f"| name | key |\n|---|---|\n| one | {A} |\n| two | <{B}> |",
         "".join(chr(ord(c) + 0xFEE0) for c in A) + "　" + B,
+        f"1.{A}\n2.{B}",
+        f"-{A}\n-{B}",
+        f"_{A}_ and __{B}__",
+        f"•{A}\n•{B}",
+        f"•{A}•{B}",
+        f"{A}/{B}",
+        f"{A}+{B}",
+        f"{A}-{B}",
+        f"{A}{B}",
+        f"{A}<br>{B}<br />",
+        f"{A}\\n{B}",
+        f"<td>{A}</td><td><code>{B}</code></td>",
+        f"#search-team {A}\nin #infra: {B}",
+        f"#infra: {A}\n#搜索 {B}",
+        f"prod->{A}\nstaging→{B}",
     ],
 )
 def test_keys_as_people_have_them(text):
@@ -67,6 +86,22 @@ def test_full_width_separators_and_a_duplicate():
         ("tvly-abc\x00def", "not a whole key"),
         ("tvly-" + "a" * 600, "not a whole key"),
         ("hello there", "No key"),
+        ("see the follow-up of 2027-01-02T10:00", "No key"),
+        ("tvly-dev-<key>", "not a whole key"),
+        (f"{A}/staging", "not a whole key"),
+        (f"~~{A}~~", "not a whole key"),
+        ("tvly-dev-a1b2••••", "masked"),
+        ("1.sk-tinyfish-0123456789", "for TinyFish"),
+        ("tvly-YOUR_API_KEY", "placeholder"),
+        ("TAVILY_API_KEY=tvly-your-api-key", "placeholder"),
+        ("tvly-dev-xxxxxxxxxxxx", "placeholder"),
+        ("<your-api-key>", "placeholder"),
+        (f"#TAVILY_API_KEY={A}", "commented out"),
+        (f"# export TAVILY_API_KEY={A}", "commented out"),
+        (f"#export key={A}", "commented out"),
+        (f"  #apiKey: {A}", "commented out"),
+        (f"#{A}", "commented out"),
+        (f'// "{A}",', "commented out"),
     ],
 )
 def test_what_is_not_this_vendors_key_is_named_and_never_quoted(text, reason):
@@ -89,7 +124,7 @@ def test_another_services_sk_key_is_not_taken_for_deepseeks():
     assert new_keys(text, vendors()["deepseek"]) == ["sk-fedcba9876543210"]
 
 
-BODIES = st.text("abcdefXYZ0123456789", min_size=8, max_size=40)
+BODIES = st.text("abcdefWYZ0123456789", min_size=8, max_size=40)
 
 
 @given(st.lists(BODIES, min_size=1, max_size=6, unique=True), st.data())
@@ -98,6 +133,18 @@ def test_any_mix_of_separators_gives_the_same_keys(bodies, data):
     separators = st.lists(st.sampled_from([*",;，；\t \n", "\r\n", "\u3000"]), min_size=1, max_size=3).map("".join)
 
     assert new_keys("".join(key + data.draw(separators) for key in keys)) == keys
+
+
+@given(st.sampled_from(list(vendors().values())), st.integers(), st.data())
+def test_every_character_of_a_key_survives_what_is_around_it(vendor, seed, data):
+    """A key may itself end in "-" or "_"."""
+    random = Random(seed)
+    alphabet = string.hexdigits if vendor.id == "deepseek" else string.ascii_letters + string.digits + "-_"
+    keys = [vendor.key_prefix + "".join(random.choices(alphabet, k=32)) for _ in range(3)]
+    forms = ["{}", "1.{}", "-{}", "_{}_", "**{}**", "•{}", "`{}`", "<{}>", "{}.", "in #infra: {}", '"{}",']
+    joiner = data.draw(st.sampled_from(["\n", " ", " / ", "<br> ", "， "]))
+
+    assert new_keys(joiner.join(data.draw(st.sampled_from(forms)).format(key) for key in keys), vendor) == keys
 
 
 @given(st.sampled_from(["tvly-", "tvly-dev-", "sk-tinyfish-", ""]), st.text("abcXYZ019", min_size=1, max_size=40))
@@ -122,6 +169,17 @@ def test_a_tinyfish_key_may_have_another_sk_prefix_but_not_deepseeks_form():
 def test_where_only_a_key_can_be_meant_any_word_is_one():
     assert paste.one_key(" secret\n", TAVILY, field="key") == Secret("secret")
     assert paste.listed(" one,two\u200b\none") == (Secret("one"), Secret("two"))
+
+
+@pytest.mark.parametrize("key", ["user:pass-1", "-Zm9v+YmFy/1==", "a&b"])
+def test_a_lone_word_with_no_known_prefix_is_taken_as_typed(key):
+    assert paste.one_key(key, TAVILY, field="key") == Secret(key)
+
+
+@pytest.mark.parametrize("text", [f"{A}/{B}", "YOUR_API_KEY", "two words", "********", "\u0301" * 80_000], ids=len)
+def test_a_box_for_one_key_refuses_anything_else(text):
+    with pytest.raises(Invalid):
+        paste.one_key(text, TAVILY, field="key")
 
 
 @pytest.mark.parametrize("echo", ["ab/1<__>x", r"ab\/1\u003c__\u003Ex", "ab%2F1%3c__%3Ex"])
