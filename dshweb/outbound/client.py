@@ -7,13 +7,12 @@ keeping cookies, and logging URLs, which hold queries.
 import socket
 import ssl
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
+import aiohttp_socks
 import httpx
 import orjson
 from django.utils.translation import gettext as _
@@ -21,7 +20,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from dshweb.causes import Cause, Failed
 from dshweb.environment import origin_of
-from dshweb.outbound import guard
+from dshweb.outbound import guard, proxies
 from providers.contract import Query
 from providers.secret import Secret
 from providers.wire import Reply
@@ -29,6 +28,7 @@ from providers.wire import Reply
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "dshweb"}
 _JSON_HEADERS = _HEADERS | {"Content-Type": "application/json"}
 _EXTENSIONS = {"timeout": {"connect": 10}}
+_SOCKS_ERRORS = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
 
 
 class Client:
@@ -58,7 +58,7 @@ class Client:
                 received = await _read(response, limit)
             finally:
                 await response.aclose()
-        except (httpx.HTTPError, aiohttp.ClientError, _Dropped) as error:
+        except (httpx.HTTPError, aiohttp.ClientError, _Dropped, _NoSocksConnection) as error:
             raise _failure(error.__cause__ or error, target.host) from None
         return Reply.parse(response.status_code, response.headers, key.redact(received) if key else received)
 
@@ -69,9 +69,13 @@ class Client:
     def _open(self, origin: str | None) -> AiohttpTransport:
         if origin is None or not (guard.is_trusted(origin) or guard.is_public_https(origin)):
             raise Failed(Cause.BLOCKED_ADDRESS, _("Only public HTTPS addresses can be called."))
-        proxy = _proxy_for(origin)
-        guarded = not proxy and not guard.is_trusted(origin)
-        connector = aiohttp.TCPConnector(limit=0, ssl=self._tls, socket_factory=_public_socket if guarded else None)
+        proxy = proxies.for_origin(origin)
+        connector: aiohttp.TCPConnector
+        if proxy and proxy.url.scheme.startswith("socks"):  # aiohttp itself speaks only to HTTP proxies
+            connector, proxy = _socks_connector(proxy, self._tls), None
+        else:
+            guarded = not proxy and not guard.is_trusted(origin)
+            connector = aiohttp.TCPConnector(limit=0, ssl=self._tls, socket_factory=_public_socket if guarded else None)
         session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_once])
         self._transports[origin] = AiohttpTransport(client=session, proxy=proxy, verify=self._tls)
         return self._transports[origin]
@@ -82,6 +86,10 @@ class _PrivateAddress(OSError):
 
 
 class _Dropped(Exception):
+    pass
+
+
+class _NoSocksConnection(Exception):
     pass
 
 
@@ -114,22 +122,24 @@ def _request(method: str, target: httpx.URL, headers: Mapping[str, str], query: 
     return request
 
 
-def _proxy_for(origin: str) -> httpx.Proxy | None:
-    scheme, _separator, host = origin.partition("://")
-    proxy = getproxies_environment().get("https") if scheme == "https" else None
-    if not proxy or proxy_bypass_environment(host):
-        return None
-    with suppress(httpx.InvalidURL, ValueError):
-        parsed = httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}")
-        if parsed.url.scheme in ("http", "https"):
-            return parsed
-    raise Failed(Cause.UNREACHABLE, _("HTTPS_PROXY must be the address of an HTTP(S) proxy."))
+def _socks_connector(proxy: httpx.Proxy, tls: ssl.SSLContext) -> aiohttp.TCPConnector:
+    """The proxy looks the name up, as an HTTP proxy does."""
+    username, password = proxy.auth or (None, None)
+    return aiohttp_socks.ProxyConnector(
+        host=proxy.url.host,
+        port=proxy.url.port or 1080,
+        username=username,
+        password=password,
+        rdns=True,
+        limit=0,
+        ssl=tls,
+    )
 
 
 def _public_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     """Judge the very address about to be connected to, whether it came from DNS or was written in the URL."""
     family, kind, protocol, _name, target = address
-    if not guard.is_public(str(target[0])):
+    if not guard.may_connect(str(target[0])):
         raise _PrivateAddress
     return socket.socket(family, kind, protocol)
 
@@ -142,6 +152,13 @@ async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType)
         raise
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
         raise _Dropped from None
+    except aiohttp.ClientError:
+        raise
+    # The SOCKS connector's errors come bare, and aiohttp would go on to report them as a dropped call.
+    except ssl.SSLError as error:
+        raise aiohttp.ClientConnectorSSLError(request.connection_key, error) from None
+    except (ConnectionError, *_SOCKS_ERRORS):
+        raise _NoSocksConnection from None
 
 
 async def _read(response: httpx.Response, limit: int) -> bytes:
@@ -164,8 +181,11 @@ def _failure(error: BaseException, host: str) -> Failed:
             cause, message = Cause.DNS, _("The name %(host)s could not be resolved.")
         case aiohttp.ClientSSLError() | ssl.SSLError():
             cause, message = Cause.TLS, _("No trusted TLS connection could be made to %(host)s.")
-        case aiohttp.ClientProxyConnectionError() | aiohttp.ClientHttpProxyError():
-            cause, message = Cause.UNREACHABLE, _("The proxy in HTTPS_PROXY gave no connection to %(host)s.")
+        case aiohttp.ClientProxyConnectionError() | aiohttp.ClientHttpProxyError() | _NoSocksConnection():
+            cause, message = (
+                Cause.UNREACHABLE,
+                _("The proxy in HTTPS_PROXY or ALL_PROXY gave no connection to %(host)s."),
+            )
         case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError() | aiohttp.InvalidURL():
             cause, message = Cause.UNREACHABLE, _("%(host)s did not accept a connection.")
         case aiohttp.ClientResponseError():

@@ -16,6 +16,7 @@ _LOCAL_NAMES = (".localhost", ".local", ".internal", ".lan", ".corp", ".home.arp
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _GLOBAL_IPV6 = ipaddress.ip_network("2000::/3")
 _IETF_ASSIGNMENTS = ipaddress.ip_network("192.0.0.0/24")  # older Pythons call most of it global
+_FAKE_IP = ipaddress.ip_network("198.18.0.0/15")
 
 
 def is_public(address: str) -> bool:
@@ -25,6 +26,15 @@ def is_public(address: str) -> bool:
         wrapped = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
         return is_public(str(wrapped)) if wrapped else ip in _GLOBAL_IPV6 and ip.is_global
     return ip.is_global and not ip.is_multicast and ip not in _IETF_ASSIGNMENTS
+
+
+def may_connect(address: str) -> bool:
+    """Whether to connect to an address that a public HTTPS name led to.
+
+    A proxy in fake-IP mode, such as Clash, answers every name from 198.18.0.0/15, and passes the connection on. The
+    key is safe there, since nothing is sent until the name's certificate has been checked.
+    """
+    return is_public(address) or ipaddress.ip_address(address) in _FAKE_IP
 
 
 def is_public_https(origin: str) -> bool:

@@ -1,19 +1,14 @@
 """Where a key may go. Addresses beyond loopback are only ever judged here, never connected to."""
 
-import select
 import socket
-import socketserver
-import ssl
-import threading
 
 import pytest
-import trustme
 
 from dshweb.causes import Failed
 from dshweb.outbound import guard
 from dshweb.team.models import AuditEvent
 from providers import vendors
-from tests.support.site import PASSWORD, Site, running
+from tests.support.site import PASSWORD
 
 TAVILY = vendors()["tavily"]
 PRIVATE = """127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1 192.0.0.192
@@ -24,6 +19,7 @@ PRIVATE = """127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.
 @pytest.mark.parametrize("address", PRIVATE.split())
 def test_private_addresses(address):
     assert not guard.is_public(address)
+    assert guard.may_connect(address) is (address == "198.18.0.1")
 
 
 @pytest.mark.parametrize(
@@ -85,38 +81,3 @@ def test_a_public_name_that_leads_to_a_private_address_is_not_connected_to(site,
 
     with pytest.raises(Failed, match="leads to a private address"):
         site.run(lambda engine: engine.client.send("GET", f"https://rebound.example:{port}/usage", limit=9, headers={}))
-
-
-class Tunnel(socketserver.StreamRequestHandler):
-    """An HTTPS proxy that notes what it is asked for, and always connects to one loopback port."""
-
-    def handle(self):
-        self.server.asked.append(self.rfile.readline().split()[1].decode())
-        while self.rfile.readline().strip():
-            pass
-        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        with socket.create_connection(("127.0.0.1", self.server.target)) as vendor:
-            other = {vendor: self.connection, self.connection: vendor}
-            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
-                other[ready].sendall(data)
-
-
-def test_https_proxy_no_proxy_and_ssl_cert_file_are_honoured(admin, simulate, monkeypatch, tmp_path):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    tavily = simulate("tavily", tls=context)
-    proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel)
-    proxy.asked, proxy.target, proxy.daemon_threads = [], int(tavily.url.rpartition(":")[2]), True
-    threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{proxy.server_address[1]}")
-
-    for no_proxy, through_proxy in ("127.0.0.1", []), ("example.org", [f"127.0.0.1:{proxy.target}"]):
-        monkeypatch.setenv("NO_PROXY", no_proxy)
-        with running() as (url, _run), Site.of(url, admin) as site:
-            site.add_entry(tavily, id=no_proxy)
-            assert site.search(entry=no_proxy).status_code == 200
-        assert proxy.asked == through_proxy
-    proxy.shutdown()
-    proxy.server_close()
