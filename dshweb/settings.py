@@ -169,6 +169,11 @@ ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 MFA_ADAPTER = "dshweb.team.signin.MFAAdapter"
+MFA_FORMS = {
+    "authenticate": "dshweb.team.codes.SignInForm",
+    "reauthenticate": "dshweb.team.codes.ConfirmForm",
+    "activate_totp": "dshweb.team.codes.ActivateForm",
+}
 MFA_TOTP_ISSUER = "dshweb"
 MFA_TOTP_TOLERANCE = 1
 MFA_RECOVERY_CODES_SHOW_ONCE = True

@@ -1,13 +1,16 @@
 """Members, their budgets, their links and their tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal
 
 from django.utils import timezone
 from ninja import Router, Status
+from ninja.errors import AuthenticationError
 from pydantic import AwareDatetime, Field
 
-from dshweb.api.common import SEE, TEAM, Body, Request
+from dshweb.api.common import SEE, TEAM, Bearer, Body, Request
+from dshweb.db.locks import locked
 from dshweb.team import budgets, links, members, tokens
 from dshweb.team.models import Member, Token
 from providers.wire import Json
@@ -26,6 +29,10 @@ class MemberChange(Body):
 
 class Invitation(Body):
     role: RoleName
+
+
+class Reset(Body):
+    keep_tokens: bool = Field(False, description="Leave the member's tokens working")
 
 
 class NewToken(Body):
@@ -67,13 +74,17 @@ def list_member_tokens(request: Request, name: str) -> list[Json]:
 
 
 @router.post("/members/{name}/reset", auth=TEAM)
-def reset_password(request: Request, name: str) -> Json:
-    return {"url": links.url(request, links.reset_password(members.get(name), by=request.auth))}
+def reset_password(request: Request, name: str, body: Reset | None = None) -> Json:
+    """Revokes the member's tokens at once, unless `keepTokens` is true."""
+    with _still_allowed(request, TEAM):
+        code = links.reset_password(members.get(name), keep_tokens=bool(body and body.keep_tokens), by=request.auth)
+    return {"url": links.url(request, code)}
 
 
 @router.post("/invitations", auth=TEAM)
 def invite(request: Request, body: Invitation) -> Json:
-    return {"url": links.url(request, links.invite(body.role, by=request.auth))}
+    with _still_allowed(request, TEAM):
+        return {"url": links.url(request, links.invite(body.role, by=request.auth))}
 
 
 @router.get("/tokens", auth=SEE)
@@ -84,14 +95,24 @@ def list_tokens(request: Request) -> list[Json]:
 @router.post("/tokens", auth=SEE, response={201: Json})
 def create_token(request: Request, body: NewToken) -> Status[Json]:
     """This answer is the only place where the token is ever shown."""
-    secret = tokens.create(request.auth, body.name, body.scope, body.expires_at, by=request.auth).reveal()
-    return Status(201, _token(Token.objects.get(digest=tokens.digest(secret))) | {"token": secret})
+    with _still_allowed(request, SEE):
+        secret = tokens.create(request.auth, body.name, body.scope, body.expires_at, by=request.auth).reveal()
+        return Status(201, _token(Token.objects.get(digest=tokens.digest(secret))) | {"token": secret})
 
 
 @router.delete("/tokens/{int:token_id}", auth=SEE, response={204: None})
 def revoke_token(request: Request, token_id: int) -> Status[None]:
     tokens.revoke(token_id, by=request.auth)
     return Status(204, None)
+
+
+@contextmanager
+def _still_allowed(request: Request, auth: Bearer) -> Iterator[None]:
+    """Take the write lock and check the token again, so that one revoked a moment ago cannot make its successor."""
+    with locked():
+        if auth(request) is None:
+            raise AuthenticationError
+        yield
 
 
 def _members(listed: Iterable[Member]) -> list[Json]:

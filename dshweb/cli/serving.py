@@ -27,6 +27,7 @@ def serve(host: str, port: int, workers: int) -> None:
         from dshweb.vault import master
 
         url = data.site_url(host, listener.getsockname()[1])
+        links.remember_site_url(url)
         click.echo(f"dshweb is at {url}/ and keeps its data in {settings.DATA_DIR}")
         if host in ("0.0.0.0", "::") and not settings.PUBLIC_URL:
             click.echo("To open its pages from other machines, set DSHWEB_PUBLIC_URL to the address that they use.")

@@ -26,22 +26,27 @@ def add(name: str, role: str, password_stdin: bool) -> None:
         added = members.add(name, role, members.hash_password(password), by=None)
         click.echo(f"Added {added.name} as {role}.")
         if password is None:
-            _print_reset_link(added.name)
+            _print_reset_link(added.name, keep_tokens=True)  # any are made after this, for their first use
 
 
 @member.command()
 @click.argument("name")
-def reset(name: str) -> None:
-    """Print a one-time link that sets a new password and removes the second factor."""
+@click.option("--keep-tokens", is_flag=True, help="Leave their tokens working. Use it only if none can have leaked.")
+def reset(name: str, keep_tokens: bool) -> None:
+    """Revoke their tokens, and print a one-time link that sets a new password and removes the second factor."""
     with data.opened():
-        _print_reset_link(name)
+        _print_reset_link(name, keep_tokens=keep_tokens)
+        click.echo("Their tokens go on working." if keep_tokens else "Any tokens that they had are revoked.", err=True)
 
 
-def _print_reset_link(name: str) -> None:
+def _print_reset_link(name: str, *, keep_tokens: bool) -> None:
+    from django.conf import settings
+
     from dshweb.team import links, members
 
-    code = links.reset_password(members.get(name), by=None)
-    click.echo(f"They can choose a password at this one-time link: {data.site_url()}/join/{code}/")
+    code = links.reset_password(members.get(name), keep_tokens=keep_tokens, by=None)
+    site = data.site_url() if settings.PUBLIC_URL else links.remembered_site_url() or data.site_url()
+    click.echo(f"They can choose a password at this one-time link: {site}/join/{code}/")
 
 
 @click.group()

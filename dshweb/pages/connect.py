@@ -4,15 +4,17 @@ from datetime import timedelta
 
 from django import forms
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from dshweb.pages import new_secrets, team
 from dshweb.pages.access import Request
 from dshweb.pages.reading import valid
 from dshweb.team import tokens
 from dshweb.team.links import site_url
 from dshweb.team.models import Scope
+from dshweb.team.permissions import Permission, may
 
 
 class TokenForm(forms.Form):
@@ -22,22 +24,33 @@ class TokenForm(forms.Form):
 
 
 def connect(request: Request) -> HttpResponse:
-    """A new token is in the answer to the request that made it, and never anywhere again."""
-    secret = ""
     if request.method == "POST":
         asked = valid(TokenForm(request.POST)).cleaned_data
         expires_at = timezone.now() + timedelta(days=asked["days"]) if asked["days"] else None
-        secret = tokens.create(request.user, asked["name"], asked["scope"], expires_at, by=request.user).reveal()
-    context = {
-        "site": site_url(request),
-        "secret": secret,
-        "token": secret or "YOUR_TOKEN",
-        "tokens": request.user.tokens.order_by("-created_at"),
-        "scopes": Scope.choices,
-    }
-    return render(request, "team/_connect.html" if "HX-Request" in request.headers else "team/connect.html", context)
+        secret = tokens.create(request.user, asked["name"], asked["scope"], expires_at, by=request.user)
+        new_secrets.keep(request, secret.reveal())
+    return _show(request)
 
 
 def revoke(request: Request, token_id: int) -> HttpResponse:
     owner = tokens.revoke(token_id, by=request.user)
-    return redirect("connect") if owner == request.user else redirect("member", owner.name)
+    on_members_page = "member" in request.POST and may(request.user, Permission.MANAGE_TEAM)
+    return team.show_access(request, owner) if on_members_page else _show(request)
+
+
+def dismiss(request: Request, token_id: int) -> HttpResponse:
+    new_secrets.dismiss(request, request.user.tokens.filter(pk=token_id))
+    return _show(request)
+
+
+def _show(request: Request) -> HttpResponse:
+    own = request.user.tokens.order_by("-created_at")
+    new = [(token, secret) for token in own if (secret := new_secrets.of(request, token))]
+    context = {
+        "site": site_url(request),
+        "new_tokens": new,
+        "token": new[0][1] if new else "YOUR_TOKEN",
+        "tokens": own,
+        "scopes": Scope.choices,
+    }
+    return render(request, "team/_connect.html" if "HX-Request" in request.headers else "team/connect.html", context)

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from dshweb.errors import Invalid
 from dshweb.team import links
+from dshweb.team.signin import AccountAdapter
 
 
 def join(request: HttpRequest, code: str) -> HttpResponse:
@@ -16,5 +17,7 @@ def join(request: HttpRequest, code: str) -> HttpResponse:
     password = request.POST.get("password", "")
     if password != request.POST.get("again"):
         raise Invalid(_("The two passwords differ."))
-    login(request, links.redeem(code, request.POST.get("name", ""), password))
+    member = links.redeem(code, request.POST.get("name", ""), password)
+    AccountAdapter().lift_lockout(request, member)
+    login(request, member)
     return redirect("home")

@@ -8,17 +8,19 @@ class TeamConfig(AppConfig):
     name = "dshweb.team"
 
     def ready(self) -> None:
-        """Put the changes that allauth makes by itself in the audit log too."""
+        """Follow the changes that members make, through allauth's own pages, to how they sign in."""
         from allauth.account.signals import password_changed
-        from allauth.mfa.signals import authenticator_added, authenticator_removed
+        from allauth.mfa.signals import authenticator_added, authenticator_removed, authenticator_reset
 
         from dshweb.db.locks import locked
-        from dshweb.team import audit
+        from dshweb.team import audit, links
 
         def record(action: str, user: Any, authenticator: Any = None, **details: Any) -> None:
             with locked():
                 audit.record(user, action, user.name, authenticator.type if authenticator else "")
+                links.withdraw_password_link(user)
 
         password_changed.connect(partial(record, "member.password"), weak=False)
         authenticator_added.connect(partial(record, "member.add_factor"), weak=False)
         authenticator_removed.connect(partial(record, "member.remove_factor"), weak=False)
+        authenticator_reset.connect(partial(record, "member.renew_factor"), weak=False)

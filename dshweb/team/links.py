@@ -4,6 +4,7 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
+from django.core.cache import cache
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
@@ -11,18 +12,29 @@ from django.utils.translation import gettext as _
 
 from dshweb.db.locks import changing, locked
 from dshweb.errors import NotFound
-from dshweb.team import audit, members
+from dshweb.team import audit, members, tokens
 from dshweb.team.models import Link, Member, Role
 from dshweb.team.tokens import digest
 
 INVITATION_LASTS = timedelta(days=7)
 RESET_LASTS = timedelta(days=1)
+_SERVED_AT = "served-at"
 
 
 def site_url(request: HttpRequest) -> str:
     """Where people reach this server, without a closing slash."""
     origin = settings.PUBLIC_URL.origin if settings.PUBLIC_URL else f"{request.scheme}://{request.get_host()}"
     return f"{origin}{settings.PREFIX}"
+
+
+def remember_site_url(url: str) -> None:
+    """For the commands that print a link: they have no request to tell them which port the server took."""
+    cache.set(_SERVED_AT, url, timeout=None)
+
+
+def remembered_site_url() -> str | None:
+    url: str | None = cache.get(_SERVED_AT)
+    return url
 
 
 def url(request: HttpRequest, code: str) -> str:
@@ -40,11 +52,14 @@ def invite(role: str, *, by: Member) -> str:
         return _issue(INVITATION_LASTS, role=role, issuer=by)
 
 
-def reset_password(member: Member, *, by: Member | None) -> str:
-    with locked():
+def reset_password(member: Member, *, keep_tokens: bool = False, by: Member | None) -> str:
+    """Their tokens are revoked now, and again when the link is used: until then, the old password can make more."""
+    with changing():
         Link.objects.filter(member=member).delete()
-        audit.record(by, "member.reset_link", member.name)
-        return _issue(RESET_LASTS, role=member.role, member=member, issuer=by)
+        audit.record(by, "member.reset_link", member.name, "tokens kept" if keep_tokens else "")
+        if not keep_tokens:
+            _revoke_all_made_by(member, by=by)
+        return _issue(RESET_LASTS, role=member.role, member=member, issuer=by, keeps_tokens=keep_tokens)
 
 
 def pending() -> QuerySet[Link]:
@@ -53,9 +68,13 @@ def pending() -> QuerySet[Link]:
 
 def withdraw(link_id: int, *, by: Member) -> None:
     with locked():
-        for link in pending().filter(pk=link_id):
-            link.delete()
-            audit.record(by, "member.withdraw_link", link.member.name if link.member else link.role)
+        _withdraw_each(pending().filter(pk=link_id), by=by)
+
+
+def withdraw_password_link(member: Member) -> None:
+    """For a member who has changed how they sign in. They need the link no more, and it would undo their change."""
+    with locked():
+        _withdraw_each(pending().filter(member=member), by=member)
 
 
 def find(code: str) -> Link:
@@ -75,13 +94,27 @@ def redeem(code: str, name: str, password: str) -> Member:
             return members.add(name, link.role, password_hash, by=link.issuer)
         link.member.password = password_hash
         link.member.save(update_fields=["password"])
-        members.forget_sign_in(link.member)  # a lost phone is the other reason to need this link
         audit.record(link.member, "member.password", link.member.name, "by link")
+        members.forget_sign_in(link.member, by=link.member)  # a lost phone is the other reason to need this link
+        if not link.keeps_tokens:
+            _revoke_all_made_by(link.member, by=link.issuer)
         return link.member
 
 
-def _issue(lasts: timedelta, *, role: str, member: Member | None = None, issuer: Member | None = None) -> str:
+def _revoke_all_made_by(member: Member, *, by: Member | None) -> None:
+    """Their tokens, and the links that whoever held one of those could have made as a way back in."""
+    tokens.revoke_all(member, by=by)
+    _withdraw_each(pending().filter(issuer=member), by=by)
+
+
+def _withdraw_each(links: QuerySet[Link], *, by: Member | None) -> None:
+    for link in links:
+        link.delete()
+        audit.record(by, "member.withdraw_link", link.member.name if link.member else link.role)
+
+
+def _issue(lasts: timedelta, **fields: object) -> str:
     code = secrets.token_hex(20)
     Link.objects.filter(expires_at__lte=timezone.now()).delete()
-    Link.objects.create(digest=digest(code), role=role, member=member, issuer=issuer, expires_at=timezone.now() + lasts)
+    Link.objects.create(digest=digest(code), expires_at=timezone.now() + lasts, **fields)
     return code

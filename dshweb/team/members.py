@@ -21,6 +21,14 @@ MAX_CREDITS = 1_000_000_000
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
 
+class ChangedMeanwhile(Conflict):
+    """Someone else changed a field that the caller also changed. `current` holds what they saved."""
+
+    def __init__(self, current: Mapping[str, Any]) -> None:
+        super().__init__(_("Someone else has changed this member. Nothing was saved."))
+        self.current = current
+
+
 def active() -> QuerySet[Member]:
     return Member.objects.filter(is_active=True).order_by("name")
 
@@ -63,11 +71,18 @@ def add(name: str, role: str, password_hash: str, *, by: Member | None) -> Membe
     return member
 
 
-def update(name: str, changes: Mapping[str, Any], *, by: Member) -> Member:
-    """`changes` may hold `role`, `daily_credits` and `monthly_credits`; a budget of None is no limit."""
+def update(name: str, changes: Mapping[str, Any], *, seen: Mapping[str, Any] | None = None, by: Member) -> Member:
+    """`changes` may hold `role`, `daily_credits` and `monthly_credits`; a budget of None is no limit.
+
+    A form gives all three, and in `seen` the values that it began with. Only those that differ are saved.
+    """
     with changing():
         member = get(name)
         changed = {field: value for field, value in changes.items() if getattr(member, field) != value}
+        if seen is not None:
+            changed = {field: value for field, value in changed.items() if value != seen[field]}
+            if theirs := {field: getattr(member, field) for field in changed if getattr(member, field) != seen[field]}:
+                raise ChangedMeanwhile(theirs)
         if "role" in changed:
             _step_down(member)
         for field, value in changed.items():
@@ -82,17 +97,24 @@ def remove(name: str, *, by: Member) -> None:
     with changing():
         member = get(name)
         _step_down(member)
-        member.is_active = False
-        member.set_unusable_password()  # a session is bound to the password's hash, so this ends them all for good
-        member.save()
-        member.tokens.all().delete()
-        forget_sign_in(member)
-        audit.record(by, "member.remove", member.name)
+        deactivate(member, by=by)
 
 
-def forget_sign_in(member: Member) -> None:
+def deactivate(member: Member, *, by: Member | None) -> None:
+    """Call this inside `changing`. Unlike `remove`, it does not spare the last admin."""
+    member.is_active = False
+    member.set_unusable_password()  # a session is bound to the password's hash, so this ends them all for good
+    member.save()
+    member.tokens.all().delete()
+    forget_sign_in(member, by=by)
+    audit.record(by, "member.remove", member.name)
+
+
+def forget_sign_in(member: Member, *, by: Member | None) -> None:
     """Drop the member's second factor, and any link that would set their password."""
-    Authenticator.objects.filter(user=member).delete()
+    for factor in Authenticator.objects.filter(user=member).order_by("pk"):
+        factor.delete()
+        audit.record(by, "member.remove_factor", member.name, factor.type)
     Link.objects.filter(member=member).delete()
 
 

@@ -55,6 +55,7 @@ class Link(models.Model):
     member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     issuer = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
+    keeps_tokens = models.BooleanField(default=False)  # or using a password link revokes its member's tokens
 
 
 class Spend(models.Model):

@@ -51,9 +51,21 @@ def revoke(token_id: int, *, by: Member) -> Member:
         token = reachable.select_related("member").filter(pk=token_id).first()
         if token is None:
             raise NotFound(_("There is no such token."))
-        token.delete()
-        audit.record(by, "token.revoke", token.member.name, token.name)
+        delete(token, by=by)
     return token.member
+
+
+def delete(token: Token, *, by: Member | None) -> None:
+    """Call this inside `changing`."""
+    token.delete()
+    audit.record(by, "token.revoke", token.member.name, token.name)
+
+
+def revoke_all(member: Member, *, by: Member | None) -> None:
+    with changing():
+        if names := list(member.tokens.order_by("pk").values_list("name", flat=True)):
+            member.tokens.all().delete()
+            audit.record(by, "token.revoke", member.name, ", ".join(names))
 
 
 def of_active_members() -> QuerySet[Token]:

@@ -12,9 +12,11 @@ from dshweb.pages.access import ANYONE, BOTH, POST, SEE, TEAM, page
 urlpatterns = [
     page("connect/", connect.connect, "connect", SEE, BOTH),
     page("tokens/<int:token_id>/revoke/", connect.revoke, "token-revoke", SEE, POST),
+    page("tokens/<int:token_id>/dismiss/", connect.dismiss, "token-dismiss", SEE, POST),
     page("team/", team.index, "team", TEAM),
     page("team/invite/", team.invite, "invite", TEAM, POST),
     page("team/links/<int:link_id>/withdraw/", team.withdraw, "link-withdraw", TEAM, POST),
+    page("team/links/<int:link_id>/dismiss/", team.dismiss, "link-dismiss", TEAM, POST),
     page("team/members/<name>/", team.detail, "member", TEAM, BOTH),
     page("team/members/<name>/reset/", team.reset, "member-reset", TEAM, POST),
     page("team/members/<name>/remove/", team.remove, "member-remove", TEAM, POST),
@@ -26,7 +28,7 @@ urlpatterns = [
     page("accounts/inactive/", account.account_inactive, "account_inactive", ANYONE),
     page("accounts/", team.account, "account", SEE),
     page("language/", set_language, "set_language", ANYONE, POST),
-    page("accounts/logout/", account.logout, "account_logout", SEE, BOTH),
+    page("accounts/logout/", account.logout, "account_logout", ANYONE, BOTH),  # also cancels a half-done sign-in
     page("accounts/password/", account.password_change, "account_change_password", SEE, BOTH),
     page("accounts/reauthenticate/", account.reauthenticate, "account_reauthenticate", SEE, BOTH),
     page("accounts/2fa/", mfa.index, "mfa_index", SEE),

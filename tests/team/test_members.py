@@ -13,17 +13,7 @@ from django.core import signing
 from dshweb.team import links, members
 from dshweb.team.models import AuditEvent, Token
 from tests.support.site import PASSWORD, Site
-
-
-def follow(site, url, name="", password=PASSWORD):
-    visitor = Site(site.url, None)
-    visitor.get("/accounts/login/")
-    visitor.answer = visitor.submit(url, name=name, password=password, again=password)
-    return visitor
-
-
-def is_signed_in(browser):
-    return browser.get("/connect/").status_code == 200
+from tests.team.support import follow, is_signed_in
 
 
 def test_an_invitation_works_once_and_survives_a_bad_try(site):

@@ -12,9 +12,11 @@ ROLES = ["nobody", "member", "editor", "admin"]
 
 # The least role that each page, by its name, and each API operation, by its function's name, lets in.
 LEAST = {
-    "nobody": "health setup join account_login account_inactive mfa_authenticate openapi-json set_language",
+    "nobody": """
+        health setup join account_login account_logout account_inactive mfa_authenticate openapi-json set_language
+    """,
     "member": """
-        home entries pools connect token-revoke account account_logout account_change_password account_reauthenticate
+        home entries pools connect token-revoke token-dismiss account account_change_password account_reauthenticate
         mfa_index mfa_reauthenticate mfa_activate_totp mfa_deactivate_totp mfa_view_recovery_codes
         mfa_generate_recovery_codes openapi-view
         list_pools get_me list_tokens create_token revoke_token
@@ -31,7 +33,7 @@ LEAST = {
     "admin": """
         pool-strategy pool-refresh pool-test pool-answer pool-delete keys-preview keys-add key key-arrange key-reinstate
         key-live key-replace key-regroup key-delete origins origin-withdraw team invite link-withdraw member
-        member-reset member-remove
+        member-reset member-remove link-dismiss
         change_pool delete_pool add_keys change_key delete_key refresh_pool list_members get_member change_member
         remove_member list_member_tokens reset_password invite
         audit audit-csv webhooks webhook-test webhook-delete plugin-import plugin-remove entry-share
