@@ -41,8 +41,10 @@ def restore_backup(file: Path, yes: bool) -> None:
     with data.configured():
         from dshweb.server.restore import restore
 
-        kept = restore(file, lambda: _confirm("There is data here already, and the backup would replace it.", yes))
-        click.echo(f"Restored {file}." + (f" The data that it replaced is in {kept}." if kept else ""))
+        done = restore(file, lambda: _confirm("There is data here already, and the backup would replace it.", yes))
+        click.echo(f"Restored {file}." + (f" The data that it replaced is in {done.kept}." if done.kept else ""))
+        for note in done.notes:
+            click.echo(note)
 
 
 @click.command("rotate-master-key")

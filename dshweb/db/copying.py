@@ -16,15 +16,15 @@ BATCH = 2000
 _SOURCE = "source"
 
 
-def sqlite(path: Path) -> Database:
+def sqlite(path: Path | str) -> Database:
     """A connection to a scratch file. Nothing is flushed to disk: its maker does that once, when it is whole."""
     options = {"init_command": "PRAGMA synchronous=OFF; PRAGMA secure_delete=ON"}
     return SQLite(connections[DEFAULT_DB_ALIAS].settings_dict | {"NAME": path, "OPTIONS": options})
 
 
 @contextmanager
-def sqlite_at(path: Path) -> Iterator[None]:
-    """Inside, this thread's queries and migrations go to that file in place of the real database."""
+def sqlite_at(path: Path | str) -> Iterator[None]:
+    """Inside, this thread's queries and migrations go to that file, or `file:` URI, in place of the real database."""
     real = connections[DEFAULT_DB_ALIAS]
     with closing(sqlite(path)) as scratch:
         connections[DEFAULT_DB_ALIAS] = scratch

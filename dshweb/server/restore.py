@@ -2,27 +2,40 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import DatabaseError, connection
 
 from dshweb.db import copying, files, versions
 from dshweb.environment import CannotStart
-from dshweb.server import backup, rotation, startup
+from dshweb.server import backup, revocations, rotation, startup
+from dshweb.team import members
 from dshweb.vault import master, unlock
-from dshweb.vault.cipher import MasterKey
 
 
-def restore(path: Path, confirm: Callable[[], None]) -> Path | None:
-    """`confirm` is called if there is data to replace. Returns where that data was kept."""
+@dataclass(frozen=True)
+class Restored:
+    kept: Path | None  # where the data that it replaced is
+    notes: list[str]  # where it differs from the backup, for the operator
+
+
+def restore(path: Path, confirm: Callable[[], None]) -> Restored:
+    """`confirm` is called if there is data to replace."""
+    on_sqlite = connection.vendor == "sqlite"
     with startup.upkeep(), startup.alone("restore a backup"), files.scratch_beside(settings.SQLITE_FILE) as scratch:
         _copy_checked(path, scratch)
         with copying.sqlite_at(scratch):
             _bring_up_to_date(path)
-        return (_onto_sqlite if connection.vendor == "sqlite" else _onto_postgresql)(scratch, confirm)
+        kept, notes = None, []
+        if settings.SQLITE_FILE.exists() if on_sqlite else unlock.needed_fingerprint():
+            confirm()
+            kept, notes = backup.place_for("before-restore"), _keep_revocations(scratch)
+        (_onto_sqlite if on_sqlite else _onto_postgresql)(scratch, kept)
+    return Restored(kept, notes)
 
 
 def _copy_checked(path: Path, scratch: Path) -> None:
@@ -43,42 +56,43 @@ def _bring_up_to_date(path: Path) -> None:
     needed = unlock.needed_fingerprint()
     if needed is None:
         raise CannotStart(f"{path} is not a dshweb backup. Nothing was changed.")
-    behind, backups_key = versions.is_behind(), _key_with(needed)
+    behind, backups_key = versions.is_behind(), master.find(needed)
+    if backups_key is None:
+        raise unlock.wrong_key("this backup", needed)
     if behind:
         call_command("migrate", verbosity=0, skip_checks=True)
     rotation.reseal(backups_key, master.key())  # also when they are the same: it proves that every secret opens
 
 
-def _key_with(fingerprint: str) -> MasterKey:
-    if master.exists() and master.key().fingerprint == fingerprint:
-        return master.key()
-    if master.exists() and master.retired_file(fingerprint).exists():
-        return master.read(master.retired_file(fingerprint))
-    raise unlock.wrong_key("this backup", fingerprint)
+def _keep_revocations(scratch: Path) -> list[str]:
+    """Damage to the present data may be the very reason for restoring, so it is only read, and may be unreadable."""
+    read_only = f"{settings.SQLITE_FILE.as_uri()}?mode=ro"
+    try:
+        with copying.sqlite_at(read_only) if connection.vendor == "sqlite" else nullcontext():
+            replaced = revocations.read()
+    except DatabaseError:
+        return ["The data that it replaced is unreadable, so tokens revoked and members removed since work again."]
+    with copying.sqlite_at(scratch):
+        notes = revocations.carry_over(replaced)
+        if notes and not members.has_admin():
+            notes.append("No admin is left. The server prints a link that creates one when it starts.")
+    return notes
 
 
-def _onto_sqlite(scratch: Path, confirm: Callable[[], None]) -> Path | None:
-    """The present file is never opened, since damage to it may be the very reason for restoring."""
-    live, kept = settings.SQLITE_FILE, None
-    if live.exists():
-        confirm()
-        kept = backup.place_for("before-restore")
+def _onto_sqlite(scratch: Path, kept: Path | None) -> None:
+    live = settings.SQLITE_FILE
     for suffix in "-shm", "-wal", "":
         part = live.with_name(live.name + suffix)
         if kept and part.exists():
             part.rename(kept.with_name(kept.name + suffix))
         part.unlink(missing_ok=True)  # a stray journal would be played into the new file
     files.put_in_place(scratch, live)
-    return kept
 
 
-def _onto_postgresql(scratch: Path, confirm: Callable[[], None]) -> Path | None:
-    kept = None
-    if unlock.needed_fingerprint():
-        confirm()
-        backup.write(kept := backup.place_for("before-restore"))
+def _onto_postgresql(scratch: Path, kept: Path | None) -> None:
+    if kept:
+        backup.write(kept)
     if versions.is_behind():
         call_command("migrate", verbosity=0, skip_checks=True)
     with closing(copying.sqlite(scratch)) as source:
         copying.replace_rows(versions.models_at(versions.current()), source)
-    return kept
