@@ -72,16 +72,18 @@ def one_key(text: str, vendor: Vendor, *, field: str) -> Secret:
     """From a box that is meant for one key, where a lone word is that key however little it looks like one."""
     problem = _("Paste exactly one key.")
     if len(text) <= MAX_CHARACTERS_FOR_ONE_KEY:
-        lone = clean(text).strip()
-        unusual = key_start().search(lone) or _MASKED.search(lone) or _PLACEHOLDER.search(lone)
-        if _LONE_WORD.fullmatch(lone) and Secret(lone).fits_header and not unusual:
-            return Secret(lone)
-        found = parse(text, vendor)
-        keys = {item.secret for item in found if item.secret}
-        if len(keys) == 1:
-            return keys.pop()
-        if len(found) == 1:
-            problem = found[0].note
+        text = clean(text).strip()
+        unusual = key_start().search(text) or _MASKED.search(text) or _PLACEHOLDER.search(text)
+        if _LONE_WORD.fullmatch(text) and Secret(text).fits_header and not unusual:
+            return Secret(text)
+        match parse(text, vendor):
+            case [Found(secret=None, note=note)]:
+                problem = note
+            case found if len(keys := {item.secret.reveal() for item in found if item.secret}) == 1:
+                key = keys.pop()
+                # The next word may be the rest of the key, and these boxes have no preview that would show it.
+                if not re.search(rf"{re.escape(key)}\s+[\w-]", text, re.A):
+                    return Secret(key)
     raise Invalid(problem, {field: problem})
 
 

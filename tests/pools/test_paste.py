@@ -176,7 +176,9 @@ def test_a_lone_word_with_no_known_prefix_is_taken_as_typed(key):
     assert paste.one_key(key, TAVILY, field="key") == Secret(key)
 
 
-@pytest.mark.parametrize("text", [f"{A}/{B}", "YOUR_API_KEY", "two words", "********", "\u0301" * 80_000], ids=len)
+@pytest.mark.parametrize(
+    "text", [f"{A}/{B}", f"{A[:20]} {A[20:]}", "YOUR_API_KEY", "two words", "********", "\u0301" * 80_000], ids=len
+)
 def test_a_box_for_one_key_refuses_anything_else(text):
     with pytest.raises(Invalid):
         paste.one_key(text, TAVILY, field="key")
