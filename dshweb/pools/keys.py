@@ -6,6 +6,7 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from dshweb.db import sql
 from dshweb.db.locks import changing
 from dshweb.errors import Conflict, Invalid, NotFound
 from dshweb.pools import accounts, paste
@@ -43,7 +44,10 @@ def add_found(pool: Pool, found: list[paste.Found], *, by: Member | None) -> lis
         keys = Key.objects.bulk_create(Key(pool=pool, position=first + n) for n in range(len(new)))
         for key, secret in zip(keys, new, strict=True):  # a ciphertext is bound to its row, so the row comes first
             key.seal(secret)
-        Key.objects.bulk_create(keys, update_conflicts=True, unique_fields=["id"], update_fields=["sealed", "mask"])
+        # The ORM would hold the lock twice as long over a large paste.
+        sql.for_each(
+            "UPDATE pools_key SET sealed = %s, mask = %s WHERE id = %s", [(k.sealed, k.mask, k.pk) for k in keys]
+        )
         if keys:
             audit.record(by, "key.add", pool.name, ", ".join(key.mask for key in keys))
     return found

@@ -15,6 +15,7 @@ from providers.secret import Secret, key_start
 from providers.secret import clean as clean
 
 MAX_KEYS = 5000
+MAX_LINES = 50_000
 MAX_CHARACTERS = 1_000_000
 MAX_CHARACTERS_FOR_ONE_KEY = 4096
 
@@ -40,7 +41,7 @@ class Found:
 
 def parse(text: str, vendor: Vendor) -> list[Found]:
     """Everything in `text` that is or was meant to be a key. A long text is slow, so read it outside the lock."""
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > MAX_CHARACTERS or len(text.splitlines()) > MAX_LINES:
         raise too_much()
     text = _EMPHASIS.sub(r"\2", clean(text))
     # Beside keys in the vendor's usual form, anything else is far more likely a label or another service's secret.
