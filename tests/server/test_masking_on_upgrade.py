@@ -40,9 +40,12 @@ def assert_masked(installation):
 
 
 def test_upgrading_masks_them(installation, leaky, tavily):
-    assert_whole(installation, lay(leaky, installation), tavily)
+    facts = lay(leaky, installation)
+
+    installation.run("member", "add", "newcomer", "--role", "member")  # a server would also refresh the incident
 
     assert_masked(installation)
+    assert_whole(installation, facts, tavily)
 
 
 def test_restoring_masks_them_in_a_backup_under_a_retired_master_key(installation, leaky):
