@@ -78,7 +78,8 @@ def between(before: Snapshot, after: Snapshot) -> list[Op]:
 
 def checked(entry: Snapshot, saved: Snapshot | None = None) -> Snapshot:
     if entry.plugin.vendor:
-        entry = replace(entry, base=_with_clean_key(entry.base), user=_with_clean_key(entry.user))
+        base, user = (_with_key_read(layer, entry, saved) for layer in (entry.base, entry.user))
+        entry = replace(entry, base=base, user=user)
     problems = entry.problems | (dict.fromkeys(_read_only(entry, saved), _("This is read-only.")) if saved else {})
     refuse(problems | reference_problems(entry, saved, skip=problems))
     return replace(entry, enabled=entry.value[entry.plugin.switch]) if entry.plugin.switch else entry
@@ -178,6 +179,12 @@ def _names(web: Snapshot, field: str) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
 
 
-def _with_clean_key(layer: Config) -> Config:
+def _with_key_read(layer: Config, entry: Snapshot, saved: Snapshot | None) -> Config:
+    """A newly typed key is read as in every other box that takes one. A saved one stays as it is."""
     key = layer.get("apiKey")
-    return layer | {"apiKey": paste.clean(key).strip()} if isinstance(key, str) else layer
+    if not isinstance(key, str) or (saved and key in (saved.base.get("apiKey"), saved.user.get("apiKey"))):
+        return layer
+    try:
+        return layer | {"apiKey": key.strip() and paste.one_key(key, entry.vendor, field="apiKey").reveal()}
+    except Invalid as refusal:
+        raise Unfit({("apiKey",): refusal.message}) from None

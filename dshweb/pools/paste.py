@@ -11,8 +11,7 @@ from dshweb.errors import Invalid
 from dshweb.team import tokens
 from providers import vendors
 from providers.contract import Vendor
-from providers.secret import Secret, key_start
-from providers.secret import clean as clean
+from providers.secret import Secret, clean, key_start
 
 MAX_KEYS = 5000
 MAX_LINES = 50_000

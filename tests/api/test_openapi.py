@@ -13,7 +13,7 @@ EXAMPLES = os.environ.get("DSHWEB_TEST_EXAMPLES", "10")  # for each operation
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 # Most calls name things that exist, or they would all end at a 404. The caller cannot remove or demote itself:
-# it is the last admin, and its token's id is given to no call.
+# it is the last admin, and its token's id is given to no call. Nor is its password reset, which revokes its token.
 CONFIG = """
 [dictionaries]
 entries = { values = ["web-search-tavily", "youcom", "web"] }
@@ -37,7 +37,11 @@ include-path-regex = "/pools/"
 parameters = { "path.name" = { dictionary = "pools", probability = 0.9 } }
 
 [[operations]]
-include-path-regex = "/members/"
+include-path-regex = "/members/.*/reset"
+parameters = { "path.name" = "member" }
+
+[[operations]]
+include-path-regex = "/members/[^/]*(/tokens)?$"
 parameters = { "path.name" = { dictionary = "members", probability = 0.8 } }
 """
 

@@ -367,12 +367,15 @@ def test_an_answer_is_only_for_the_keys_that_were_asked_about(site, tavily):
 
 
 def test_keys_of_one_busy_account_share_its_allowance_of_readings(site, tavily):
-    account = Account(10**6)
-    site.add_entry(tavily, tavily.add_key(account=account))
-    for _key in range(8):
-        account.used += 50  # searches that go on between two readings
-        site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=account)})
-        site.run(usage.take_due)
+    account, report = Account(10**6), tavily.usage
+
+    def report_while_in_use(request):
+        account.used += 50  # searches go on between any two readings
+        return report(request)
+
+    tavily.usage = report_while_in_use
+    site.add_entry(tavily, *(tavily.add_key(account=account) for _ in range(3)))
+    for _round in range(8):
         site.refresh()
 
     assert tavily.refused_readings == 0
