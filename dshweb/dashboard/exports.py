@@ -83,7 +83,7 @@ def as_text(value: Any) -> Any:
         return value.isoformat(timespec="seconds")
     if not isinstance(value, str):
         return value
-    risky = unicodedata.normalize("NFKC", value).lstrip().startswith(("=", "+", "-", "@"))
+    risky = unicodedata.normalize("NFKC", value.lstrip()[:1]).lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if risky or not value[:1].isprintable() else value
 
 

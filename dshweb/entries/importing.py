@@ -24,7 +24,7 @@ from dshweb.schema import files, graph
 from dshweb.schema.changed_defaults import ChangedDefault, changed_defaults
 from dshweb.schema.documents import Path, Schema, same
 from dshweb.schema.secrets import Marks
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Member
 
 _NAME = re.compile(r"[A-Za-z0-9@][A-Za-z0-9_.:@/-]{0,213}")
@@ -146,6 +146,8 @@ def _candidate(name: str, schema: Schema, package: str, row_ids: tuple[str, ...]
         )
         raise Invalid(problem, {"name": problem})
     old = plugins.find(name)
+    if old is None:
+        labels.refuse_secret(name, field="name")
     former = (old.schema, *old.former) if old else ()
     schema = _as_stored(schema, former)
     former = tuple(one for one in former if not same(one, schema))

@@ -17,7 +17,7 @@ from dshweb.errors import Conflict, Forbidden, Invalid
 from dshweb.pools import pools
 from dshweb.schema import documents
 from dshweb.schema.documents import Config, Op
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Member
 from dshweb.team.permissions import Permission, may
 
@@ -39,6 +39,7 @@ def create(
     if not _ROW_ID.fullmatch(row_id):
         problem = _("Use up to 128 letters, digits and . _ : @ -, starting with a letter or a digit.")
         raise Invalid(problem, {"id": problem})
+    labels.refuse_secret(row_id, field="id")
     if plugin.name == WEB and row_id != WEB:
         raise Invalid(problem := _("There is only one web entry."), {"plugin": problem})
     user = {plugin.switch: True} if plugin.switch and enabled else {}

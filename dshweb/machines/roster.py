@@ -15,7 +15,7 @@ from dshweb.harness.patches import digest
 from dshweb.harness.reasons import Reason
 from dshweb.machines import sharing
 from dshweb.machines.models import Machine
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Member, Token
 from dshweb.team.permissions import Permission, may
 
@@ -77,7 +77,7 @@ class Standing:
 def report(token: Token, uid: str, name: str, *, tools: bool, synced: Synced | None) -> None:
     """With `synced` None, what the last report said of the shared entries stands."""
     member = token.member
-    name = "".join(filter(str.isprintable, name))[:64] or "?"
+    name = labels.masked("".join(filter(str.isprintable, name))[:128])[:64] or "?"
     with locked():
         if not Token.objects.filter(pk=token.pk).exists():
             raise Forbidden(_("The dshweb token is missing, wrong, expired or revoked."))

@@ -47,9 +47,7 @@ def arrange(request: Request, name: str, key_id: int) -> HttpResponse:
 def detail(request: Request, name: str, key_id: int) -> HttpResponse:
     pool = pools.get(name)
     if request.method == "POST":
-        with _as_seen(request, name, key_id):
-            keys.update(pool, key_id, label=request.POST.get("label", ""), by=request.user)
-        return redirect("pool", name)
+        return _save_label(request, name, key_id)
     context = _context(pool, keys.get(pool, key_id))
     if "regroup" in request.GET:  # a pool can hold thousands, so they are listed only on request
         others = pool.keys.exclude(pk=key_id).exclude(account=None).order_by("position")
@@ -89,6 +87,17 @@ def delete(request: Request, name: str, key_id: int) -> HttpResponse:
     with _as_seen(request, name, key_id) as key:
         keys.delete(key.pool, key_id, by=request.user)
     messages.success(request, _("The key was deleted."))
+    return redirect("pool", name)
+
+
+def _save_label(request: Request, name: str, key_id: int) -> HttpResponse:
+    """After a conflict the form has seen the other person's label, so saving again replaces it knowingly."""
+    label, seen_label = request.POST.get("label", ""), request.POST.get("seen_label")
+    with _as_seen(request, name, key_id) as key:
+        try:
+            keys.update(key.pool, key_id, label=label, seen_label=seen_label, by=request.user)
+        except Conflict as conflict:
+            return render(request, "pools/_seen_label.html", {"key": key, "conflict": conflict}, status=conflict.status)
     return redirect("pool", name)
 
 

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from dshweb.db.locks import changing
 from dshweb.errors import Invalid, NotFound
 from dshweb.pools.models import Pool
-from dshweb.team import audit
+from dshweb.team import audit, labels
 from dshweb.team.models import Member
 from providers import vendors
 from providers.contract import Vendor
@@ -41,6 +41,8 @@ def obstacle(name: str, vendor: Vendor) -> str:
     if not _NAME.fullmatch(name):
         return _("Use up to 64 letters, digits and underscores, not starting with a digit.")
     pool = find(name)
+    if pool is None and (problem := labels.secret_problem(name)):
+        return problem
     owner = pool.vendor if pool else _documented_by(name)
     if owner in (None, vendor):
         return ""

@@ -113,6 +113,19 @@ def test_a_keys_page_follows_too_and_never_acts_on_its_replacement(site, page, t
     expect(page.get_by_text("Someone has deleted this key.")).to_be_visible()
 
 
+def test_a_label_that_someone_else_changed_is_replaced_only_knowingly(site, page, keys):
+    row(page, keys[0]).get_by_role("link").click()
+    page.get_by_label("Label").fill("Mine")
+    site.change_key(0, label="Theirs")
+
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Someone else has changed the label to “Theirs”.")).to_be_visible()
+    expect(page.get_by_label("Label")).to_have_value("Mine")
+    page.get_by_role("button", name="Save").click()
+
+    expect(row(page, keys[0])).to_contain_text("Mine")
+
+
 def test_the_lists_of_pools_and_of_entries_follow(site, page, youcom, keys):
     page.goto("/pools/")
     site.add_entry(youcom)

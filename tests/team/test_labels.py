@@ -92,3 +92,19 @@ def test_a_label_does_not_overwrite_one_that_its_author_never_saw(site, tavily, 
 
     keys.update(pool, key_id, label="Mine", seen_label="Theirs", by=admin)
     assert site.pool()["keys"][0]["label"] == "Mine"
+
+
+def test_no_entry_pool_plugin_or_machine_is_named_with_a_secret(site, tavily):
+    key = tavily.add_key()
+    attempts = [
+        ("entries", {"id": key, "plugin": "youcom"}),
+        ("entries", {"id": "youcom", "plugin": "youcom", "base": {"apiKeyEnv": site.token}}),
+        ("plugins", {"name": key, "schema": {"type": "object", "properties": {"a": {"type": "string"}}}}),
+    ]
+    for path, body in attempts:
+        answer = site.post(f"/api/v1/{path}", json=body)
+        assert (answer.status_code, "not encrypted" in answer.text) == (422, True)
+
+    report = {"machine": "m", "name": f"laptop {key}", "tools": False, "revisions": {}, "skipped": []}
+    assert site.post("/gateway/harness/report", json=report).is_success
+    assert site.api("GET", "machines")[0]["name"] == f"laptop tvly-dev-…{key[-4:]}"
