@@ -133,13 +133,14 @@ on("htmx:beforeRequest", ({ detail: { xhr, requestConfig } }) => {
     clearFailure(requestConfig);
     clearStatus(requestConfig.elt);
   }
+  // These listen on the request itself, because a live update may take its form out of the page before it ends.
   xhr.addEventListener("error", () => showFailure(xhr, requestConfig));
+  xhr.addEventListener("load", () => isPartOfThePage(xhr) || showFailure(xhr, requestConfig));
 });
 
 // This comes before the swap, which may bring a message of its own for the same place.
 on("htmx:beforeOnLoad", ({ detail: { xhr, requestConfig } }) => {
   if (isPartOfThePage(xhr)) clearFailure(requestConfig);
-  else showFailure(xhr, requestConfig);
 });
 
 on("htmx:beforeSwap", ({ detail }) => {
@@ -178,6 +179,14 @@ function withoutStrays(html) {
   strays.forEach((part) => part.remove());
   return strays.length ? update.innerHTML : html;
 }
+
+// Several buttons may redraw one part, and their answers may arrive in either order. After such a race it is read again.
+const shownWhenSent = new WeakMap();
+on("htmx:beforeSend", ({ detail: { xhr, target } }) => shownWhenSent.set(xhr, target.firstChild));
+on("htmx:beforeSwap", ({ detail: { xhr, target, shouldSwap } }) => {
+  if (!shouldSwap || !target.hasAttribute("data-redrawn") || target.firstChild === shownWhenSent.get(xhr)) return;
+  setTimeout(() => htmx.ajax("GET", location.href, { source: target, target, select: `#${target.id} > *` }));
+});
 
 // The controls that hold something which has not been sent.
 const unsent = new WeakSet();
@@ -228,7 +237,8 @@ on("click", async ({ target }) => {
   button.classList.toggle("copied", Boolean(navigator.clipboard));
 });
 
-// Ask before leaving a form with unsaved edits. A redirect leaves without asking, unless its form was edited meanwhile.
+// Ask before leaving a form with unsaved edits. A redirect answers for its own form, unless that was edited meanwhile.
+// Deleting what the page is about ends all of its drafts.
 on("input", ({ target }) => {
   target.closest("[data-draft]")?.setAttribute("data-draft", "edited");
   if (posting.has(target.form)) posting.get(target.form).editedSince = true;
@@ -238,6 +248,8 @@ addEventListener("beforeunload", (event) => {
 });
 on("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
   if (!xhr.getResponseHeader("HX-Redirect")) return;
-  for (const form of document.querySelectorAll("[data-draft]")) form.dataset.draft = "";
+  for (const form of document.querySelectorAll("[data-draft]")) {
+    if (form.contains(elt) || elt.hasAttribute("data-ends-drafts")) form.dataset.draft = "";
+  }
   if (posting.get(elt)?.editedSince) elt.dataset.draft = "edited";
 });

@@ -262,7 +262,10 @@
     const { elt, triggeringEvent } = event.detail;
     if (!elt.matches(`${WRITES}, #probe`) || !underWay.size) return;
     event.preventDefault();
+    const pressed = triggeringEvent.submitter ?? elt.querySelector("button:not([type=button])") ?? elt;
+    pressed.ariaBusy = "true";
     await Promise.all(underWay.keys());
+    pressed.ariaBusy = null;
     const redrawn = byId(elt.id)?.textContent === elt.textContent && elt.matches("button") && byId(elt.id);
     htmx.trigger(redrawn || elt, triggeringEvent.type);
   });

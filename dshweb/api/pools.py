@@ -131,6 +131,7 @@ def _whole(pool: Pool) -> Json:
 
 def _key(row: gauges.KeyGauge, resets_at: datetime | None) -> Json:
     key = row.key
+    until = {State.COOLING: key.benched_until, State.SPENT: resets_at if key.shows_in_usage else None}
     return _figures(row, key.used) | {
         "id": key.pk,
         "masked": key.mask,
@@ -138,7 +139,7 @@ def _key(row: gauges.KeyGauge, resets_at: datetime | None) -> Json:
         "position": key.position,
         "state": row.state,
         "reason": key.reason if row.benched else None,
-        "until": {State.COOLING: key.benched_until, State.SPENT: resets_at}.get(row.state),
+        "until": until.get(row.state),
         "account": key.account_id,
         "readError": key.read_error or None,
     }

@@ -14,6 +14,7 @@ from dshweb.dashboard import folding, forecast
 from dshweb.dashboard.forecast import Outlook
 from dshweb.dashboard.models import Kind
 from dshweb.entries import remedies, routing, snapshots
+from dshweb.entries.models import Revision
 from dshweb.entries.snapshots import Snapshot, Source
 from dshweb.entries.status import Service, TeamStatus
 from dshweb.ledger.models import OK, PENDING, Attempt
@@ -36,6 +37,7 @@ RECENT = timedelta(minutes=15)
 RECENT_CALLS = 20
 MIN_FAILURES = 3
 ANSWERS_TO_RECOVER = 5
+LONG_RUN = 10  # refusals without an answer among them, after which even a rate limit or a bad request is an incident
 
 _VENDOR_FAULTS = {
     Cause.OUTAGE,
@@ -102,7 +104,8 @@ def _is_relied_on(service: Service, entries: routing.Entries, in_use: bool) -> b
         return True
     if service.operation is Operation.SEARCH:
         return in_use
-    if offered or routing.pin(entries, service.operation):
+    were_on = Revision.objects.filter(entry__row_id__in=[entry.id for entry in offered], enabled=True)
+    if routing.pin(entries, service.operation) or were_on.exists():
         return in_use or any(entry.enabled for entry in routing.candidates(entries, Operation.SEARCH).values())
     refused = Attempt.objects.filter(outcome=Cause.NO_PROVIDER, started_at__gt=timezone.now() - WANTED_FOR)
     return refused.filter(operation=service.operation).exists()
@@ -134,12 +137,15 @@ def _pool(outlook: Outlook, opened: Open) -> Iterator[Condition]:
     was_low = (Kind.POOL_LOW, name) in opened
     resets_at = gauge.resets_at.isoformat() if gauge.resets_at else None
     if not gauge.counts.in_rotation:
-        spent = State.SPENT in gauge.states
-        facts: Json = {"pool": name, "states": gauge.states, "resetsAt": resets_at if spent else None}
+        facts: Json = {
+            "pool": name,
+            "states": gauge.states,
+            "resetsAt": resets_at if gauge.counts.out_of_credit else None,
+        }
         yield Condition(Kind.POOL_EMPTY, name, facts)
         yield Condition(Kind.POOL_LOW, name, None)  # running out is no recovery from being low
     elif gauge.remaining is not None:
-        slack, days_left = SLACK if was_low else 1, outlook.days_left
+        slack, days_left = SLACK if was_low else 1, outlook.days_at_this_rate
         ends_too_soon = days_left is not None and days_left < outlook.days_needed * slack
         if gauge.remaining <= (gauge.limit or 0) * LOW_SHARE * slack or ends_too_soon:
             facts = {
@@ -167,15 +173,16 @@ def _invalid_keys(opened: Open) -> Iterator[Condition]:
 
 def _vendor(entry: Snapshot) -> Iterator[Condition]:
     """Judged on each call's last word from this entry. Silence is no recovery. A probe counts only if it passes."""
-    latest: dict[int, Attempt] = {}
-    for row in Attempt.objects.filter(entry=entry.id).order_by("-pk")[: 5 * RECENT_CALLS]:
-        fault = row.outcome in _VENDOR_FAULTS or (row.outcome in _KEY_FAULTS and row.pool_id is None)
-        if row.outcome == OK or (fault and row.via != PROBE):
-            latest.setdefault(row.call_id, row)
-    calls = list(latest.values())[:RECENT_CALLS]
+    rows, since = (
+        list(Attempt.objects.filter(entry=entry.id).order_by("-pk")[: 5 * RECENT_CALLS]),
+        timezone.now() - RECENT,
+    )
+    answered_lately = any(row.outcome == OK and row.started_at > since for row in rows)
+    calls = _last_words(rows, _is_fault)
+    if not answered_lately and len(run := _last_words(rows, _is_refusal)) >= LONG_RUN:
+        calls = run if all(call.outcome != OK for call in run[:LONG_RUN]) else calls
     if [call.outcome for call in calls[:ANSWERS_TO_RECOVER]] == [OK] * ANSWERS_TO_RECOVER:
         return
-    since = timezone.now() - RECENT
     recent = [call for call in calls if call.started_at > since]
     faults = [call.outcome for call in recent if call.outcome != OK]
     if len(faults) >= MIN_FAILURES and 2 * len(faults) >= len(recent):
@@ -185,6 +192,26 @@ def _vendor(entry: Snapshot) -> Iterator[Condition]:
         yield Condition(Kind.VENDOR_FAILING, entry.id, facts | counts | {"remedy": remedy})
     elif faults or not recent:
         yield Condition(Kind.VENDOR_FAILING, entry.id, None)
+
+
+def _last_words(rows: list[Attempt], counts: Callable[[Attempt], bool]) -> list[Attempt]:
+    """For each of the latest calls, its last attempt that was answered or that `counts`. Newest first."""
+    latest: dict[int, Attempt] = {}
+    for row in rows:
+        if row.outcome == OK or (counts(row) and row.via != PROBE):
+            latest.setdefault(row.call_id, row)
+    return list(latest.values())[:RECENT_CALLS]
+
+
+def _is_fault(row: Attempt) -> bool:
+    """A call that was never sent says nothing of the vendor."""
+    return bool(row.credential) and (row.outcome in _VENDOR_FAULTS or (row.outcome in _KEY_FAULTS and not row.pool_id))
+
+
+def _is_refusal(row: Attempt) -> bool:
+    """A fault, or what is usually the caller's doing: too many calls, or a search that the vendor would not take."""
+    bad_search = row.outcome == Cause.BAD_REQUEST and row.operation == Operation.SEARCH and bool(row.credential)
+    return _is_fault(row) or bad_search or row.outcome == Cause.RATE_LIMIT
 
 
 def _budgets(opened: Open) -> Iterator[Condition]:

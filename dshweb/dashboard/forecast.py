@@ -13,7 +13,7 @@ from dshweb.dashboard.figures import start_of
 from dshweb.dashboard.models import Sample, Span
 from dshweb.dashboard.pool_totals import OwnCount, Since
 from dshweb.db.locks import locked
-from dshweb.pools import gauges, periods
+from dshweb.pools import gauges, periods, states
 from dshweb.pools.gauges import PoolGauge
 from dshweb.pools.models import Key, Pool
 
@@ -61,12 +61,22 @@ class Outlook:
         return (self.gauge.resets_at - self.now) / DAY if self.gauge.resets_at else BALANCE_DAYS
 
     @property
-    def days_left(self) -> float | None:
-        """None if no end is in sight. A first guess is good enough to warn, but not to reassure."""
-        in_sight = self.days_needed if self.early else HORIZON
-        if self.gauge.remaining is None or self.gauge.remaining >= self.per_day * in_sight:
+    def has_run_out(self) -> bool:
+        return not self.gauge.counts.in_rotation or (self.gauge.remaining == 0 and not self.gauge.at_least)
+
+    @property
+    def days_at_this_rate(self) -> float | None:
+        if self.gauge.remaining is not None and self.has_run_out:
+            return 0
+        if self.gauge.remaining is None or self.gauge.remaining >= self.per_day * HORIZON:
             return None
         return self.gauge.remaining / self.per_day
+
+    @property
+    def days_left(self) -> float | None:
+        """None if no end is in sight. A first guess is good enough to warn, but not to reassure."""
+        days = self.days_at_this_rate
+        return None if days is None or (self.early and days >= self.days_needed) else days
 
     @property
     def too_early(self) -> bool:
@@ -142,15 +152,22 @@ def _spans(pool: Pool, gauge: PoolGauge, first_sample: datetime, now: datetime) 
     elif gauge.kind == "calls":
         widest = period.start
     else:
-        widest = period.start - LAG if gauge.period_seen else now - periods.LONGEST_MONTH
+        widest = gauge.reset_at - LAG if gauge.reset_at else (gauge.read_at or now) - periods.LONGEST_MONTH
     return _Spans(Since(pool, first_sample), Since(pool, period.start), Since(pool, widest))
 
 
 def take_samples() -> None:
-    """Once in each hour, for each pool that has had a reading."""
+    """Once in each hour, for each pool that has had a reading.
+
+    A pool with no key in rotation cannot be used, which says nothing of demand. Its samples start afresh afterwards.
+    """
     now = timezone.now()
     fresh = Sample.objects.filter(at__gte=start_of(Span.HOUR, now)).values("pool")
     due = Pool.objects.filter(pk__in=Key.objects.exclude(read_at=None).values("pool")).exclude(pk__in=fresh)
-    if due.exists():
+    if due_ids := list(due.values_list("pk", flat=True)):
+        counts = states.count(due_ids, now)
         with locked():
-            Sample.objects.bulk_create(Sample(pool=pool, at=now, level=pool.spent) for pool in due)
+            Sample.objects.filter(pool__in=[pk for pk in due_ids if not counts[pk].in_rotation]).delete()
+            Sample.objects.bulk_create(
+                Sample(pool=pool, at=now, level=pool.spent) for pool in due.filter(pk__in=due_ids)
+            )

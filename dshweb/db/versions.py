@@ -1,10 +1,12 @@
 """Which version of dshweb a database was last migrated by."""
 
+from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
+from dshweb.db import sql
 from dshweb.environment import CannotStart
 
 Version = list[tuple[str, str]]  # the migrations that have been applied
@@ -24,6 +26,20 @@ def current() -> Version:
 
 def is_behind() -> bool:
     return bool(set(MigrationLoader(None).graph.nodes) - set(current()))
+
+
+def upgrade() -> None:
+    """Apply the migrations that the data lacks.
+
+    SQLite alters a table by making it anew, which forgets the ids of its deleted rows. The ledger remembers those, so
+    each table's counter is put back.
+    """
+    has_counters = connection.vendor == "sqlite" and bool(connection.introspection.table_names())
+    counters = sql.rows("SELECT seq, name FROM sqlite_sequence", []) if has_counters else []
+    try:
+        call_command("migrate", verbosity=0, skip_checks=True)
+    finally:
+        sql.for_each("UPDATE sqlite_sequence SET seq = max(seq, %s) WHERE name = %s", counters)
 
 
 def build(version: Version) -> None:

@@ -61,6 +61,7 @@ def start(simulators: Mapping[str, Simulator], url: str) -> str:
 def _search_forever(url: str, issued: list[str]) -> None:
     while Key.objects.filter(read_at=None, read_error="").exists():  # first readings tell which keys share an account
         time.sleep(0.5)
+    stock.note_resets()
     connection.close()
     with httpx.Client(trust_env=False) as client:
         while True:

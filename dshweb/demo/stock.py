@@ -10,6 +10,7 @@ from dshweb.dashboard import forecast
 from dshweb.dashboard.models import Sample
 from dshweb.demo.history import REVOKED_KEY, SPENT_KEY, Try
 from dshweb.pools import keys, periods, pools, rotation
+from dshweb.pools.models import Account as StoredAccount
 from dshweb.pools.models import Key
 from dshweb.team import budgets, members
 from dshweb.team.models import Member
@@ -62,6 +63,12 @@ def bring_up_to_date(simulators: Mapping[str, Simulator], stocked: Mapping[str, 
     ]:
         key = stocked[label]
         rotation.bench(rotation.Credential(None, key.pk, key.sealed), failure, now)
+
+
+def note_resets() -> None:
+    """Call this after the first readings. A team with this much history would have seen its month begin."""
+    month_start = periods.current(pools.get("TAVILY_API_KEY").vendor.meter, timezone.now()).start
+    StoredAccount.objects.filter(vendor_id="tavily").update(reset_at=month_start)
 
 
 def set_budgets(admin: Member) -> None:

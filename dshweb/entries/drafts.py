@@ -179,12 +179,17 @@ def _names(web: Snapshot, field: str) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
 
 
+def read_key(text: str, entry: Snapshot, *, field: str) -> str:
+    for_relay = ("baseURL",) not in entry.problems and entry.has_custom_base
+    return paste.one_key(text, entry.vendor, field=field, for_relay=for_relay).reveal()
+
+
 def _with_key_read(layer: Config, entry: Snapshot, saved: Snapshot | None) -> Config:
     """A newly typed key is read as in every other box that takes one. A saved one stays as it is."""
     key = layer.get("apiKey")
     if not isinstance(key, str) or (saved and key in (saved.base.get("apiKey"), saved.user.get("apiKey"))):
         return layer
     try:
-        return layer | {"apiKey": key.strip() and paste.one_key(key, entry.vendor, field="apiKey").reveal()}
+        return layer | {"apiKey": key.strip() and read_key(key, entry, field="apiKey")}
     except Invalid as refusal:
         raise Unfit({("apiKey",): refusal.message}) from None

@@ -62,6 +62,12 @@ class Candidate:
     def unchanged(self) -> bool:
         return self.plugin is not None and self.plugin is self.replaces
 
+    @property
+    def basis(self) -> str:
+        """What its preview was worked out from: the schema that it replaces, and the revision of each entry."""
+        revisions = (f"{effect.before.id}@{effect.before.revision}" for effect in self.effects)
+        return " ".join([self.replaces.version, *revisions]) if self.replaces else ""
+
     @cached_property
     def changed_defaults(self) -> list[ChangedDefault]:
         if self.plugin is None or self.replaces is None or self.unchanged:

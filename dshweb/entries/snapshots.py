@@ -110,10 +110,12 @@ class Snapshot:
         return guard.obstacle(self.vendor.base(self.value), self.vendor, self.surroundings.approved)
 
     @property
+    def has_custom_base(self) -> bool:
+        return self.vendor.base(self.value) != self.vendor.default_base
+
+    @property
     def _lacks_opt_in(self) -> bool:
-        return (
-            self.value.get("allowCustomBaseURL") is False and self.vendor.base(self.value) != self.vendor.default_base
-        )
+        return self.value.get("allowCustomBaseURL") is False and self.has_custom_base
 
     def refusal(self, operation: Operation) -> Failed | None:
         """Why its settings keep it from making such a call. Its pool's keys are judged by `pools.states`."""

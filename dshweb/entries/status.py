@@ -36,7 +36,10 @@ class TeamStatus:
         refusal = entry.refusal(operation)
         if refusal is None and entry.pool and entry.source is Source.POOL:
             refusal = states.refusal(entry.pool, self._counts[entry.pool.pk], self._now)
-        return refusal and remedies.fitted(refusal, entry)
+        if refusal is None:
+            return None
+        refusal.entry_id = entry.id
+        return remedies.fitted(refusal, entry)
 
     def service(self, operation: Operation) -> Service:
         return self._service(self.entries, operation)

@@ -129,13 +129,13 @@ def keeping_service() -> Iterator[None]:
         for operation, field in routing.PINS.items():
             was, now = (routing.first_choice(entries, operation) for entries in (before, after))
             pinned = routing.pin(after, operation)
-            if now and now.id == pinned:
-                StandIn.objects.filter(operation=operation).delete()
-            elif was and not now and was.id in after and after[was.id].available:
-                if pinned:
-                    StandIn(operation, was.id).save()
-                else:
-                    pins.append(Op("set", (field,), was.id))
+            StandIn.objects.filter(operation=operation).delete()
+            if was is None or was.id not in after or not after[was.id].available:
+                continue
+            if pinned and not (now and now.id == pinned):
+                StandIn(operation, was.id).save()
+            elif now is None:
+                pins.append(Op("set", (field,), was.id))
         if pins:
             mutate(WEB, pins, seen=after[WEB].revision, by=None)
 
@@ -171,6 +171,9 @@ def _commit(entry: Snapshot, saved: Snapshot | None, action: Action, by: Member 
                 pools.ensure(entry.pool_name, entry.vendor, by=by)
     else:
         _write(entry, saved, action, by)
+    if entry.id == WEB and saved:
+        repinned = [op for op, field in routing.PINS.items() if entry.value.get(field) != saved.value.get(field)]
+        StandIn.objects.filter(operation__in=repinned).delete()
 
 
 def _write(entry: Snapshot, saved: Snapshot | None, action: Action, by: Member | None) -> None:

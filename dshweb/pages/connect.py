@@ -53,4 +53,5 @@ def _show(request: Request) -> HttpResponse:
         "tokens": own,
         "scopes": Scope.choices,
     }
-    return render(request, "team/_connect.html" if "HX-Request" in request.headers else "team/connect.html", context)
+    is_part = request.method == "POST" and "HX-Request" in request.headers
+    return render(request, "team/_connect.html" if is_part else "team/connect.html", context)

@@ -97,9 +97,10 @@ def _saved_as(revision: int) -> str:
 
 def _is_saved_already(request: Request, posted: Posted, seen: int) -> bool:
     """A save whose answer was lost on the way gets sent again, and must not conflict with itself."""
-    saved, draft = posted.saved, drafts.applied(posted.unedited, posted.edits)
+    saved = posted.saved
     if not posted.edits or saved.revision != seen + 1 or history.revisions(saved)[0].author != request.user:
         return False
+    draft = drafts.draft(posted.unedited, posted.edits)
     return same([draft.base, draft.user], [saved.base, saved.user])
 
 

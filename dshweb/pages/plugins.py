@@ -42,8 +42,7 @@ def bring_in(request: Request) -> HttpResponse:
     if not chosen:
         raise Invalid(_("Choose at least one plugin."))
     for one in chosen:
-        version = one.replaces.version if one.replaces else ""
-        if request.POST.get(f"replaces.{one.name}", version) != version and not one.unchanged:
+        if request.POST.get(f"basis.{one.name}", one.basis) != one.basis and not one.unchanged:
             raise Conflict(_("%(name)s has changed since this preview. Look at it again.") % {"name": one.name})
     importing.save(chosen, by=request.user)
     messages.success(request, ngettext("Imported %d plugin.", "Imported %d plugins.", len(chosen)) % len(chosen))

@@ -78,7 +78,7 @@ def test(request: Request, name: str) -> HttpResponse:
 def answer(request: Request, name: str) -> HttpResponse:
     account_id, shared = number(request.POST, "account"), request.POST.get("shared") == "true"
     grouping.answer(pools.get(name), account_id, shared=shared, seen=request.POST.get("seen"), by=request.user)
-    return redirect("pool", name)
+    return live(request, name)
 
 
 def delete(request: Request, name: str) -> HttpResponse:

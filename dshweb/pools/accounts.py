@@ -4,6 +4,7 @@ from math import inf
 
 from django.db.models import Sum
 
+from dshweb.db import sql
 from dshweb.pools.models import Account, Grouping, Key
 
 
@@ -27,6 +28,21 @@ def move(key: Key, account: Account | None, grouping: Grouping) -> None:
     recalculate(account, running)
     if left and left != account:
         recalculate(left, None)
+
+
+def give_each_its_own(keys: list[Key], vendor_id: str) -> None:
+    """On an admin's word. There can be thousands, so it is done in two statements and not with `move`."""
+    made = Account.objects.bulk_create(
+        Account(
+            vendor_id=vendor_id,
+            cap=key.account_cap,
+            reported=key.account_reported or 0,
+            adjustment=(key.account_reported or 0) - key.reported,
+        )
+        for key in keys
+    )
+    rows = [(account.pk, Grouping.CONFIRMED.value, key.pk) for account, key in zip(made, keys, strict=True)]
+    sql.for_each('UPDATE pools_key SET account_id = %s, "grouping" = %s WHERE id = %s', rows)
 
 
 def release(key: Key) -> None:

@@ -42,9 +42,9 @@ class PoolGauge(Gauge):
     at_least: bool  # some keys have no reading, or may be on accounts of their own
     reported: float | None  # by the vendor, this period
     period: Period | None  # a balance has none
-    period_seen: bool  # whether readings have shown when it starts; if not, it is taken for the calendar's
+    reset_at: datetime | None  # since when the vendor's count runs, if readings have shown that for every account
     counts: KeyCounts
-    unsure_accounts: list[int]  # those with several keys that may not belong together
+    unsure_accounts: list[int]  # those with a key to ask an admin about, the largest first
 
     @property
     def resets_at(self) -> datetime | None:
@@ -137,8 +137,8 @@ def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: 
     known = limited or left > 0
     read_at = counts.oldest_reading or counts.newest_reading
     counts_use = bool(counted) and _counts_use(pool, read_at, now)
-    periods_in_use = [periods.current(meter, now, credit.reset_at) for credit in counted if credit.reset_at]
-    period_seen = bool(periods_in_use) and not any(credit.unknown_resets for credit in counted)
+    reset_at = min((credit.reset_at for credit in counted if credit.reset_at), default=None)
+    resets_known = not any(credit.unknown_resets for credit in counted)
     return PoolGauge(
         kind=meter.kind,
         used=sum(credit.used for credit in counted) if counts_use else None,
@@ -149,11 +149,15 @@ def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: 
         currency=_currency(pool),
         at_least=bool(counted and (counts.unread or unsure or (known and any(one.unlimited for one in counted)))),
         reported=sum(credit.reported for credit in counted) if counts_use else None,
-        period=None if meter.kind == "balance" else min(periods_in_use or [periods.current(meter, now)]),
-        period_seen=period_seen or meter.period == "day",
+        period=None if meter.kind == "balance" else periods.current(meter, now, reset_at),
+        reset_at=reset_at if resets_known else None,
         counts=counts,
-        unsure_accounts=sorted(credit.unsure_account or 0 for credit in unsure if credit.keys > 1),
+        unsure_accounts=[credit.unsure_account or 0 for credit in sorted(unsure, key=_largest_first)],
     )
+
+
+def _largest_first(credit: sums.Credit) -> tuple[int, int | None]:
+    return -credit.keys, credit.unsure_account
 
 
 def _counts_use(pool: Pool, read_at: datetime | None, now: datetime) -> bool:

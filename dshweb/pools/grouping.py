@@ -35,14 +35,12 @@ def answer(pool: Pool, account_id: int, *, shared: bool, seen: str | None, by: M
     with locked():
         if not (asked_about := question(pool, account_id)).masks or seen not in (None, asked_about.digest):
             raise Conflict(_("The keys in this question have changed. Look at it again. Nothing was changed."))
-        asked = pool.keys.filter(account=account_id)
-        unsure = list(asked.filter(grouping=Grouping.UNSURE).values_list("pk", flat=True))
+        account, asked = Account.objects.get(pk=account_id), pool.keys.filter(account=account_id)
+        running = accounts.usage(account) if shared else None
+        if not shared:
+            accounts.give_each_its_own(list(asked.filter(grouping=Grouping.UNSURE)), pool.vendor_id)
         asked.update(grouping=Grouping.CONFIRMED)
-        if shared:
-            accounts.recalculate(account := Account.objects.get(pk=account_id), accounts.usage(account))
-        for key_id in () if shared else unsure:
-            key = keys.get(pool, key_id)
-            accounts.move(key, accounts.own(key), Grouping.CONFIRMED)
+        accounts.recalculate(account, running)
         audit.record(by, "key.group", pool.name, "one account" if shared else "separate accounts")
 
 

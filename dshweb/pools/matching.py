@@ -15,7 +15,7 @@ from django.db.models.functions import Greatest
 
 from dshweb.pools import accounts
 from dshweb.pools.figures import Figures
-from dshweb.pools.models import Account, Grouping, Key, State
+from dshweb.pools.models import Account, Grouping, Key
 from dshweb.team.tokens import digest
 
 SKEW = 1.02  # a vendor's count for a key can run a little ahead of its count for the account
@@ -35,14 +35,20 @@ def locate(key: Key, before: Figures | None, now: Figures, vendor_account_id: st
 
     by_key = key.pool.vendor.meter.kind == "credits"  # other vendors report only on accounts
     others = key.pool.keys.exclude(pk=key.pk).exclude(account=None)
-    counted = others.exclude(grouping=Grouping.UNSURE).exclude(grouping=Grouping.CONFIRMED, bench=State.INVALID)
+    counted = others.exclude(grouping=Grouping.UNSURE)
     told_apart = counted.filter(_proof(before, now, by_key))
     proved = not counted.exclude(account__in=told_apart.values("account")).exists()
 
-    possible = others.exclude(account__in=others.filter(_contradicts(now, by_key)).values("account"))
+    seemingly_apart = others.filter(_contradicts(now, by_key) | _usage_fell(before, now))
+    possible = others.exclude(account__in=seemingly_apart.values("account"))
     if mate := possible.filter(account=key.account).first() or possible.order_by("account").first():
         return mate.account, Grouping.MATCHED if proved else Grouping.UNSURE
     return accounts.own(key), Grouping.MATCHED if proved else Grouping.UNSURE
+
+
+def hasten_proof(key: Key) -> None:
+    """Have a new key that seems to be on an account of its own read again at once, after the keys that count."""
+    key.pool.keys.filter(Q(pk=key.pk) | ~Q(grouping=Grouping.UNSURE)).update(read_after=key.read_at)
 
 
 def _contradicts(figures: Figures, by_key: bool) -> Q:
@@ -53,6 +59,14 @@ def _contradicts(figures: Figures, by_key: bool) -> Q:
     account_used = Greatest(F("account_reported"), Value(float(figures.account_used)))
     too_much = Q(reported__gt=0) & Q(reported__gt=account_used * SKEW - figures.key_used)
     return other_plan | too_much if figures.key_used > 0 else other_plan
+
+
+def _usage_fell(before: Figures | None, now: Figures) -> Q:
+    """The keys whose reading would mean that one account's usage had fallen. Lag can do that, so it proves nothing."""
+    fell_since = Q(read_at__lt=now.at, account_reported__gt=now.account_used)
+    if before is None or now.account_used < before.account_used:
+        return fell_since
+    return fell_since | Q(read_at__gt=before.at, account_reported__lt=before.account_used)
 
 
 def _proof(before: Figures | None, now: Figures, by_key: bool) -> Q:

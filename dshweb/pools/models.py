@@ -70,7 +70,7 @@ class Key(Sealed):
     bench = models.CharField(max_length=16, choices=State, default=State.ACTIVE)  # the vendor's last verdict
     benched_until = models.DateTimeField(null=True)  # the end of its cooling; other verdicts do not end by themselves
     reason = models.CharField(max_length=400)
-    shows_in_usage = models.BooleanField(default=True)  # whether a reading can tell that it is no longer spent
+    shows_in_usage = models.BooleanField(default=True)  # whether a reading can tell that its verdict no longer holds
     tried_at = models.DateTimeField(default=NEVER)  # while benched: when a real call last used it
 
     used = models.FloatField(default=0)  # `reported`, plus our own calls that the reading has not seen

@@ -17,12 +17,16 @@ MAX_KEYS = 5000
 MAX_LINES = 50_000
 MAX_CHARACTERS = 1_000_000
 MAX_CHARACTERS_FOR_ONE_KEY = 4096
+LONG_WORD = 16  # characters; every vendor's keys have more
 
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+|set\s+|\$env:|-\s+)?["']?([A-Za-z_]\w{0,80})["']?\s*[=:](?!//)""", re.A)
 _GENERIC_NAMES = re.compile(r"(api_?)?keys?|x_api_key|authorization", re.I)
-_EMPHASIS = re.compile(r"(?<![\w*-])([*_]{1,3})((?:[\w-]|<__>)+?)\1(?![\w*-])", re.A)
-_COMMENT = re.compile(r"(?<!\S)(?://|#(?=[\s#-]|\w*[A-Z]|api_key|[^#=]*=))")  # but not "#infra" or "key #2"
-_SEPARATORS = re.compile(r"""[\s\u3000-\u9fff,;|:=?&"'`“”‘’\[\]{}()]+|</?[a-z]{1,6}/?>|<br />|\\[nrt]|^\d{1,3}\.""")
+_EMPHASIS = re.compile(r"(?<![\w*-])([*_]{1,3})((?:[a-zA-Z ]{1,20}: )?(?:[\w-]|<__>)+?)\1(?![\w*-])", re.A)
+_COMMENT = re.compile(r"(?<!\S)(?://|#(?=[\s#-]|\w+[A-Z]|api_key|[^#=]*=))")  # but not "#infra" or "key #2"
+_SYMBOLS = r"\u2190-\u2bff\u3000-\u9fff\ufe0f\U0001f000-\U0001faff"  # arrows, ticks, Chinese and emoji
+_SEPARATORS = re.compile(
+    rf"[{_SYMBOLS}]+|" r"""[\s,;|:=?&"'`“”‘’\[\]{}()]+|</?[a-z]{1,6}/?>|<br />|\\[nrt]|^\d{1,3}\."""
+)
 _LONE_WORD = re.compile(r"""[^\s"'`,;=]+=*""")
 _MASKED = re.compile(r"\*\*|\.\.\.|••")
 _PLACEHOLDER = re.compile(r"(?<![a-z\d])(your(\b|_|api|key)|api[_-]key|(change|replace)[_-]?me|x{3,}$)", re.I)
@@ -44,7 +48,7 @@ def parse(text: str, vendor: Vendor) -> list[Found]:
         raise too_much()
     text = _EMPHASIS.sub(r"\2", clean(text))
     # Beside keys in the vendor's usual form, anything else is far more likely a label or another service's secret.
-    strict = any(_issuer(start[1]) is vendor for start in key_start().finditer(text))
+    strict = _has_key_of(vendor, text)
     seen, found = set(), []
     for number, line in enumerate(text.splitlines(), 1):
         for word, problem in _read_line(line, vendor, strict):
@@ -68,13 +72,16 @@ def listed(text: str) -> tuple[Secret, ...]:
     return tuple(key for key in dict.fromkeys(map(Secret, _words(clean(text)))) if key.fits_header)
 
 
-def one_key(text: str, vendor: Vendor, *, field: str) -> Secret:
-    """From a box that is meant for one key, where a lone word is that key however little it looks like one."""
+def one_key(text: str, vendor: Vendor, *, field: str, for_relay: bool = False) -> Secret:
+    """From a box that is meant for one key, where a lone word is that key however little it looks like one.
+
+    A relay at a custom base URL issues keys of its own, which may look like any other service's.
+    """
     problem = _("Paste exactly one key.")
     if len(text) <= MAX_CHARACTERS_FOR_ONE_KEY:
         text = clean(text).strip()
-        unusual = key_start().search(text) or _MASKED.search(text) or _PLACEHOLDER.search(text)
-        if _LONE_WORD.fullmatch(text) and Secret(text).fits_header and not unusual:
+        suspect = _has_key_of(vendor, text) if for_relay else key_start().search(text) or _PLACEHOLDER.search(text)
+        if _LONE_WORD.fullmatch(text) and Secret(text).fits_header and not (suspect or _MASKED.search(text)):
             return Secret(text)
         match parse(text, vendor):
             case [Found(secret=None, note=note)]:
@@ -82,8 +89,9 @@ def one_key(text: str, vendor: Vendor, *, field: str) -> Secret:
             case found if len(keys := {item.secret.reveal() for item in found if item.secret}) == 1:
                 key = keys.pop()
                 # The next word may be the rest of the key, and these boxes have no preview that would show it.
-                if not re.search(rf"{re.escape(key)}\s+[\w-]", text, re.A):
+                if not re.search(rf"{re.escape(key)}[ \r\n]+-?\w", text, re.A):
                     return Secret(key)
+                problem = _("The word after the key may be a part of it. Paste the key by itself, without spaces.")
     raise Invalid(problem, {field: problem})
 
 
@@ -95,7 +103,10 @@ def _read_line(line: str, vendor: Vendor, strict: bool) -> Iterator[tuple[str, s
     if assignment and words and _names_another_setting(assignment[1], words, vendor):
         yield "", _("A setting that is not for %(vendor)s.") % {"vendor": vendor.name}
     elif keys := [word for word in words if _looks_like_key(word, alone=len(words) == 1)]:
-        yield from ((key, _problem(key, vendor, strict)) for key in keys)
+        has_long_key = any(len(key) >= LONG_WORD for key in keys)
+        for key in keys:
+            is_label = has_long_key and len(key) < LONG_WORD  # such as "tvly-prod"
+            yield key, _("This is too short for a key.") if is_label else _problem(key, vendor, strict)
     elif any(map(str.isalnum, "".join(words))):
         yield "", _("No key found on this line.")
     if comment and any(map(_looks_like_key, _words(comment[0]))):
@@ -116,6 +127,10 @@ def _issuer(word: str) -> Vendor | None:
     return next((vendor for vendor in vendors().values() if start and vendor.key_prefix == start[1]), None)
 
 
+def _has_key_of(vendor: Vendor, text: str) -> bool:
+    return any(_issuer(start[1]) is vendor for start in key_start().finditer(text))
+
+
 def _names_another_setting(name: str, words: list[str], vendor: Vendor) -> bool:
     if _GENERIC_NAMES.fullmatch(name) or any(own in name.upper() for own in (vendor.id.upper(), *vendor.key_variables)):
         return False
@@ -127,7 +142,7 @@ def _looks_like_key(word: str, *, alone: bool = False) -> bool:
     """Without a known prefix, a word among others has to be long, or names and dates would pass."""
     if key_start().match(word):
         return True
-    if len(word) < (8 if alone else 16) or "@" in word or not any(map(str.isalpha, word)):
+    if len(word) < (8 if alone else LONG_WORD) or "@" in word or not any(map(str.isalpha, word)):
         return False
     return any(map(str.isdigit, word)) or (alone and "-" in word)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from math import inf
 
-from django.db.models import F
+from django.db.models import F, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -30,12 +30,15 @@ def record(read: Key, reading: Reading, asked_at: datetime, recent_use: Mapping[
         if currency != key.pool.currency and not _change_currency(key, currency):
             return
         running = accounts.usage(key.account) if key.account else None
+        _end_invalidity(key, read)
         now = _take_figures(key, reading, reading.balances.get(currency, 0), asked_at, recent_use.get(key.pk, 0))
-        _judge(key, before, now, was_invalid=read.bench == State.INVALID)
+        _judge_credit(key, before if key.account else None, now)
 
         account, grouping = matching.locate(key, before, now, reading.account_id)
         if account is None or account != key.account or before is None:
             accounts.move(key, account, grouping)
+            if before is None and account is None and grouping == Grouping.UNSURE:
+                matching.hasten_proof(key)
             return
         key.grouping = grouping
         key.save()
@@ -45,7 +48,7 @@ def record(read: Key, reading: Reading, asked_at: datetime, recent_use: Mapping[
             calendar_start = periods.current(key.pool.vendor.meter, now.at).start
             account.reset_at = calendar_start if calendar_start > before.at else now.at
         accounts.recalculate(account, None if refilled else running, sum(recent_use.values()))
-        _add_spending(account, account_before, before, now)
+        _add_spending(key, account, account_before, before, now)
 
 
 def record_failure(key: Key, message: str, failure: Failure | None) -> None:
@@ -56,10 +59,11 @@ def record_failure(key: Key, message: str, failure: Failure | None) -> None:
         row.update(read_error=message[:400], read_after=now + pacing.RETRY)
         match failure:
             case Failure(verdict=Verdict.WRONG_KEY):
-                rotation.bench(rotation.Credential(None, key.pk, key.sealed), failure, now)
                 row.update(read_after=now + INVALID_INTERVAL)
-                for refused in row.exclude(grouping=Grouping.CONFIRMED):  # or its last figures would stand for good
-                    accounts.release(refused)
+                for refused in row:
+                    accounts.release(refused)  # or its last figures would stand for good
+                    if refused.bench != State.INVALID:
+                        rotation.bench(rotation.Credential(None, key.pk, key.sealed), failure, now)
             case Failure(verdict=Verdict.NOT_ENTITLED):
                 row.update(read_after=now + INVALID_INTERVAL)
             case Failure(verdict=Verdict.RATE_LIMIT, retry_after=wait) if wait:
@@ -82,12 +86,13 @@ def _others_have_money(key: Key) -> bool:
 
 def _change_currency(key: Key, currency: str) -> bool:
     """A pool's balances are added up, so they must all be in one currency."""
+    accounts.release(key)
+    key.account = None
     if _others_have_money(key):
+        Key.objects.filter(pk=key.pk).update(account_reported=None)  # its money in the pool's currency is gone
         problem = _("Its balance is in %(own)s, and the pool's in %(pool)s. Give it a pool of its own.")
         record_failure(key, problem % {"own": currency, "pool": key.pool.currency}, None)
         return False
-    accounts.release(key)
-    key.account = None
     Pool.objects.filter(pk=key.pool_id).update(currency=currency)
     return True
 
@@ -110,12 +115,18 @@ def _take_figures(key: Key, reading: Reading, balance: float, at: datetime, rece
     return Figures(at, key.reported, key.cap, key.account_reported, key.account_cap)
 
 
-def _judge(key: Key, before: Figures | None, now: Figures, *, was_invalid: bool) -> None:
+def _end_invalidity(key: Key, as_asked: Key) -> None:
+    """The usage call has accepted the key. If only searches refuse it, that is believed once, and then no more."""
+    usage_call_refused_it = bool(key.read_error)
+    if key.bench == as_asked.bench == State.INVALID and (usage_call_refused_it or key.shows_in_usage):
+        key.bench, key.reason, key.shows_in_usage = State.ACTIVE, "", usage_call_refused_it
+
+
+def _judge_credit(key: Key, before: Figures | None, now: Figures) -> None:
     """Only a change in the figures changes a state, since unchanged ones may simply be lagging behind a real call."""
-    accepted_again = was_invalid and key.bench == State.INVALID
-    if accepted_again or (key.bench == State.SPENT and key.shows_in_usage and _has_new_credit(key, before, now)):
-        key.bench, key.benched_until, key.reason = State.ACTIVE, None, ""
-    ran_out = now.left <= 0 and (accepted_again or before is None or before.left > 0)
+    if key.bench == State.SPENT and key.shows_in_usage and _has_new_credit(key, before, now):
+        key.bench, key.reason = State.ACTIVE, ""
+    ran_out = now.left <= 0 and (before is None or before.left > 0)
     if ran_out and key.bench in (State.ACTIVE, State.COOLING):
         key.bench, key.benched_until, key.reason, key.shows_in_usage = State.SPENT, None, "", True
         key.tried_at = NEVER  # the next call tries it all the same, in case the vendor allows more than it reports
@@ -137,7 +148,7 @@ def _started_again(before: float, now: float) -> bool:
     return 0 <= now < before / 2
 
 
-def _add_spending(account: Account, account_before: float, before: Figures, now: Figures) -> None:
+def _add_spending(key: Key, account: Account, account_before: float, before: Figures, now: Figures) -> None:
     """Add what has been used since the key's previous reading to its pools, for their forecasts."""
 
     def rise(old: float, new: float) -> float:
@@ -147,6 +158,11 @@ def _add_spending(account: Account, account_before: float, before: Figures, now:
         spent = rise(before.key_used, now.key_used)
     else:  # another key of the account may have reported part of it already
         spent = min(rise(before.account_used, now.account_used), rise(account_before, account.reported))
-    if spent:
-        counting = account.keys.exclude(grouping=Grouping.UNSURE).values("pool")
-        Pool.objects.filter(pk__in=counting).update(spent=F("spent") + spent)
+    if not spent:
+        return
+    pools = set(account.keys.exclude(grouping=Grouping.UNSURE).values_list("pool", flat=True))
+    if not pools:  # it may be an account that is counted already, unless it has more left than all of those
+        counted = Account.objects.filter(pk__in=key.pool.keys.exclude(grouping=Grouping.UNSURE).values("account"))
+        if now.account_left > counted.aggregate(left=Sum(F("cap") - F("reported"), default=0))["left"]:
+            pools = {key.pool_id}
+    Pool.objects.filter(pk__in=pools).update(spent=F("spent") + spent)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
 from dshweb.causes import Cause, Failed
@@ -135,8 +135,10 @@ def bench(credential: Credential, failure: Failure, now: datetime) -> None:
             key = key.filter(bench__in=states.IN_ROTATION)  # a slower call must not undo a graver verdict
         case _:
             return
-    reason = failure.message[:400]
-    key.update(bench=state, benched_until=until, reason=reason, shows_in_usage=failure.shows_in_usage, tried_at=now)
+    shows_in_usage = failure.shows_in_usage if state is State.SPENT else F("shows_in_usage")
+    key.update(
+        bench=state, benched_until=until, reason=failure.message[:400], shows_in_usage=shows_in_usage, tried_at=now
+    )
 
 
 def bring_back(credential: Credential, sent_at: datetime) -> None:
@@ -144,7 +146,7 @@ def bring_back(credential: Credential, sent_at: datetime) -> None:
     key = Key.objects.filter(pk=credential.key_id or 0, sealed=credential.sealed)
     # A slow success must not undo a graver verdict that another call has brought meanwhile.
     key = key.filter(Q(tried_at__lte=sent_at) if credential.on_trial else Q(bench__in=states.IN_ROTATION))
-    key.update(bench=State.ACTIVE, benched_until=None, reason="")
+    key.update(bench=State.ACTIVE, benched_until=None, reason="", shows_in_usage=True)
 
 
 def exhausted(pool: Pool, now: datetime) -> Failed:

@@ -20,7 +20,7 @@ IN_ROTATION = (State.ACTIVE, State.COOLING)  # a cooling key is soon back
 
 _COUNTS = """
     SELECT pool_id, {state}, COUNT(*), COUNT(account_id), COUNT(NULLIF(read_error, '')),
-        MIN(benched_until), MIN(read_at), MAX(read_at)
+        COUNT(*) FILTER (WHERE shows_in_usage), MIN(benched_until), MIN(read_at), MAX(read_at)
     FROM pools_key WHERE pool_id IN ({pools}) GROUP BY 1, 2
 """
 
@@ -31,6 +31,7 @@ class KeyCounts:
 
     states: dict[State, int] = field(default_factory=dict)
     cooled_at: datetime | None = None  # when the first cooling key is back
+    out_of_credit: bool = False  # a spent key has used its allowance, and was not refused over a bill or a spend cap
     unread: int = 0
     failing: int = 0  # whose last reading failed
     oldest_reading: datetime | None = None
@@ -50,12 +51,16 @@ def count(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, KeyCounts]
     found: defaultdict[int, KeyCounts] = defaultdict(KeyCounts)
     statement = _COUNTS.format(state=STATE, pools=", ".join(["%s"] * len(pool_ids)))
     rows = sql.rows(statement, [sql.moment(now), *pool_ids]) if pool_ids else []
-    for pool_id, state, keys, read, failing, *moments in sorted(rows, key=lambda row: State.values.index(row[1])):
+    for pool_id, state, keys, read, failing, showing, *moments in sorted(
+        rows, key=lambda row: State.values.index(row[1])
+    ):
         counts, (benched_until, oldest, newest) = found[pool_id], map(read_moment, moments)
         counts.states[State(state)] = keys
         counts.newest_reading = max(filter(None, [counts.newest_reading, newest]), default=None)
         if state == State.COOLING:
             counts.cooled_at = benched_until
+        if state == State.SPENT:
+            counts.out_of_credit = showing > 0
         if state in IN_ROTATION:
             counts.unread += keys - read
             counts.failing += failing
@@ -72,7 +77,8 @@ def refusal(pool: Pool, counts: KeyCounts, now: datetime) -> Failed | None:
     if counts.cooled_at:
         return Failed(Cause.RATE_LIMIT, message, retry_after=(counts.cooled_at - now).total_seconds())
     if State.SPENT in counts.states:
-        return Failed(Cause.NO_CREDIT, message)
+        blocked = _("See the vendor's reason on the pool's page, and settle it on the vendor's site.")
+        return Failed(Cause.NO_CREDIT, message, remedy="" if counts.out_of_credit else blocked)
     if State.INVALID in counts.states:
         return Failed(Cause.WRONG_KEY, message)
     return Failed(Cause.NO_KEY, message, remedy=_("Resume a key, or add one.") if counts.states else "")

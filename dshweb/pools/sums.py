@@ -23,7 +23,7 @@ class Credit(NamedTuple):
     limit: float
     left: float  # that its keys in rotation can reach
     sure_left: float  # that those of them can reach which are surely on it
-    reset_at: datetime | None  # the earliest that readings have shown
+    reset_at: datetime | None  # the earliest of their last resets, among those in use
 
 
 _NO_CAP = 1e18  # stands for the room of a key without a cap of its own
@@ -52,7 +52,7 @@ _STATEMENT = f"""
         SUM(CASE WHEN held_by_keys THEN keys_reported ELSE reported END),
         SUM(CASE WHEN held_by_keys THEN keys_used ELSE used END),
         SUM(CASE WHEN held_by_keys THEN key_caps ELSE COALESCE(cap, 0) END),
-        SUM({{left}}), SUM({{sure_left}}), MIN(reset_at)
+        SUM({{left}}), SUM({{sure_left}}), COALESCE(MIN(reset_at) FILTER (WHERE reported > 0), MIN(reset_at))
     FROM with_credit GROUP BY 1, 2
 """
 # The lesser of the keys' room and the account's credit, or nothing if neither has a known limit.

@@ -11,7 +11,6 @@ from dshweb.causes import Failed
 from dshweb.entries import drafts
 from dshweb.entries.snapshots import Snapshot, Source
 from dshweb.errors import Invalid
-from dshweb.pools import paste
 from dshweb.schema.documents import Op
 from dshweb.search.attempts import PROBE, Attempt, Errand
 from dshweb.search.engine import Engine
@@ -54,7 +53,7 @@ def prepare(saved: Snapshot, ops: Iterable[Op], key: str = "") -> Snapshot:
     entry = drafts.draft(saved, ops)
     if not key.strip():
         return entry
-    return drafts.draft(entry, [Op("set", ("apiKey",), paste.one_key(key, saved.vendor, field="key").reveal())])
+    return drafts.draft(entry, [Op("set", ("apiKey",), drafts.read_key(key, entry, field="key"))])
 
 
 def cost(entry: Snapshot) -> str:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
-from django.core.management import call_command
 from django.db import DatabaseError, connection
 
 from dshweb.db import copying, files, versions
@@ -60,7 +59,7 @@ def _bring_up_to_date(path: Path) -> None:
     if backups_key is None:
         raise unlock.wrong_key("this backup", needed)
     if behind:
-        call_command("migrate", verbosity=0, skip_checks=True)
+        versions.upgrade()
     rotation.reseal(backups_key, master.key())  # also when they are the same: it proves that every secret opens
 
 
@@ -93,6 +92,6 @@ def _onto_postgresql(scratch: Path, kept: Path | None) -> None:
     if kept:
         backup.write(kept)
     if versions.is_behind():
-        call_command("migrate", verbosity=0, skip_checks=True)
+        versions.upgrade()
     with closing(copying.sqlite(scratch)) as source:
         copying.replace_rows(versions.models_at(versions.current()), source)

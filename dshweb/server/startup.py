@@ -76,4 +76,4 @@ def _upgrade() -> None:
         if connection.vendor == "sqlite" and unlock.needed_fingerprint():
             backup.write(kept := backup.place_for("before-upgrade"))
             log.info("Backed the data up to %s before upgrading it", kept)
-        call_command("migrate", verbosity=0, skip_checks=True)
+        versions.upgrade()

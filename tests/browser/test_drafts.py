@@ -197,6 +197,33 @@ def test_a_save_whose_answer_was_lost_can_be_sent_again(router):
     save(router, 2)
 
 
+def test_a_lost_save_can_be_sent_again_when_its_key_was_tidied(provider, tavily):
+    provider.get_by_label("Single key").fill(f'"{tavily.add_key()}"')
+    saves = Held(provider, "/entries/web-search-tavily/")
+    press(provider, "Save")
+    lost = saves.next()
+    lost.fetch()
+    lost.abort()
+    saves.release()
+    expect(provider.locator(".savebar")).to_contain_text("The server did not answer")
+
+    save(provider, 2)
+
+
+@pytest.mark.parametrize("name", ["Save", "Test connection"])
+def test_a_button_shows_that_it_is_waiting_for_a_slow_check(provider, name):
+    checks, button = Held(provider, "/check/"), provider.get_by_role("button", name=name, exact=True)
+    provider.get_by_label("Results").fill("7")
+    deliver = checks.served()
+
+    button.click()
+
+    expect(button).to_have_css("cursor", "progress")
+    checks.release()
+    deliver()
+    expect(button).not_to_have_css("cursor", "progress")
+
+
 def test_a_test_clears_the_last_result_and_shows_progress(provider):
     outcome, card = provider.locator("#outcome"), provider.locator("#probe")
     press(provider, "Test connection")
@@ -254,6 +281,23 @@ def test_an_open_export_follows_every_change(router, colleague):
     expect(row).to_contain_text("retries: 7")
     colleague.configure("router", retries=8)
     expect(row).to_contain_text("retries: 8")
+
+
+def test_an_open_export_follows_a_new_schema(site, router):
+    router.get_by_label("Note").fill("mine")
+    save(router, 2)
+    press(router, "Export as a patch row")
+    expect(router.locator("#export")).to_be_visible()
+
+    site.api("POST", "plugins", {"name": "router", "schema": {"properties": {"note": {"type": "integer"}}}})
+
+    expect(router.locator("#exported")).to_contain_text("invalid")
+
+
+def test_the_sharing_card_follows_what_someone_else_does(site, router):
+    site.api("POST", "entries/router/share", {"expectedRevision": 1, "shared": True})
+
+    expect(router.locator("#share")).to_have_text("Stop sharing")
 
 
 def test_an_open_export_follows_the_switch(provider):

@@ -122,6 +122,63 @@ def test_a_redirect_asks_before_it_drops_what_was_typed_meanwhile(site, tavily, 
     expect(pool.locator("#keys tbody tr")).to_have_count(4)
 
 
+def test_answering_the_question_about_accounts_keeps_pasted_keys(site, tavily, pool):
+    site.refresh()
+    pool.get_by_label("Add keys").fill(pasted := tavily.add_key())
+
+    pool.get_by_role("button", name="One account").click()
+
+    expect(pool.get_by_text("Are these keys on one account?")).to_be_hidden()
+    expect(pool.get_by_label("Add keys")).to_have_value(pasted)
+
+
+@pytest.mark.parametrize(("button", "other_box"), [("Save", "Replace with"), ("Replace", "Label")])
+def test_a_redirect_asks_before_it_drops_another_forms_draft(site, tavily, pool, button, other_box):
+    pool.goto(f"/pools/TAVILY_API_KEY/keys/{site.pool()['keys'][0]['id']}/")
+    typed = {"Label": "rotated", "Replace with": tavily.add_key()}
+    for label, text in typed.items():
+        pool.get_by_label(label).fill(text)
+
+    pool.once("dialog", lambda dialog: dialog.dismiss())
+    with pool.expect_event("dialog"):
+        pool.get_by_role("button", name=button, exact=True).click()
+
+    expect(pool.get_by_label(other_box)).to_have_value(typed[other_box])
+
+
+def test_a_refusal_is_shown_after_its_row_has_been_redrawn(site, tavily, pool):
+    first, second = (key["id"] for key in site.pool()["keys"])
+    held = Held(pool, "/arrange/")
+    pool.click(f"#pause-{first}")
+    deliver_first = held.served()
+    pool.click(f"#pause-{second}")
+    late = held.next()
+    deliver_first()
+    expect(pool.locator(f"#pause-{first}")).to_have_attribute("title", "Resume")
+
+    site.change_key(1, text=tavily.add_key())
+    late.continue_()
+
+    expect(pool.locator("#toast")).to_contain_text("Someone has replaced this key")
+    assert "409" in pool.errors.pop()  # htmx logs a refusal that no listener in the page could claim
+
+
+def test_a_late_answer_does_not_take_a_new_token_off_the_screen(page):
+    page.goto("/connect/")
+    held = Held(page, "/revoke/")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Revoke").click()
+    deliver = held.served()
+    page.get_by_label("Name").fill("laptop")
+    page.get_by_role("button", name="Make token").click()
+    token = page.locator("#new-token").inner_text()
+
+    with page.expect_response(lambda answer: answer.request.method == "GET" and answer.url.endswith("/connect/")):
+        deliver()
+
+    expect(page.locator("#new-token")).to_have_text(token)
+
+
 def test_a_failure_takes_the_place_of_saved_and_outlasts_polls(site, pool):
     form = pool.locator("form", has=pool.get_by_label("Strategy"))
     pool.get_by_label("Strategy").select_option("primary-first")

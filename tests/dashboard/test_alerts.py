@@ -2,8 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from dshweb.dashboard import conditions, incidents
+from dshweb.dashboard import conditions, forecast, incidents
 from dshweb.dashboard.models import Delivery, Incident
+from dshweb.search import usage
 from dshweb.team import members
 from providers.simulation import Account, Response
 from tests.dashboard.support import text, write
@@ -148,3 +149,68 @@ def test_a_worker_that_is_overtaken_tells_nothing_twice(site, youcom, news, monk
     monkeypatch.setattr(incidents, "locked", overtaken)
     incidents.review()
     assert (Incident.objects.count(), Delivery.objects.count()) == (2, 2)  # searches fail, and the pool is empty
+
+
+@pytest.mark.parametrize("status", [400, 429])
+def test_a_long_run_of_refusals_is_told_whatever_their_cause(clock, site, tavily, news, status):
+    site.add_entry(tavily, tavily.add_key())
+    site.search()
+    for _call in range(conditions.LONG_RUN):
+        assert news() == []
+        clock.shift(timedelta(minutes=2))
+        tavily.script(Response(status, {"detail": {"error": "Refused."}}, {"Retry-After": "30"}))
+        assert site.search().status_code == status
+
+    assert news() == ["Tavily is failing through web-search-tavily"]
+
+
+def test_calls_that_were_never_sent_do_not_blame_the_vendor(site, tavily, news):
+    site.add_entry(tavily, tavily.add_key())
+    site.configure("web", searchProvider="web-search-tavily")
+    site.configure(allowCustomBaseURL=False)
+    site.statuses(4)
+
+    site.configure(allowCustomBaseURL=True)
+
+    assert news() == []
+
+
+def test_a_first_guess_near_the_threshold_is_told_once(clock, site, tavily, news):
+    clock.shift(timedelta(days=10))
+    site.add_entry(tavily, key := tavily.add_key(used=640))
+    told = []
+    for step in range(40):
+        tavily.keys[key].pay(5 if step == 1 else 2 * (step % 8 == 4))
+        clock.shift(timedelta(minutes=20))
+        site.run(usage.take_due)
+        forecast.take_samples()
+        told += news()
+
+    assert told == ["The pool TAVILY_API_KEY will run out before its reset"]
+
+
+def test_a_key_that_only_searches_refuse_is_told_once(clock, site, youcom, news):
+    site.add_entry(youcom, refused := youcom.add_key(), youcom.add_key())
+    bill, forbidden = youcom._bill, Response(403, {"message": "Forbidden"})
+    youcom._bill = lambda request, *rest: forbidden if request.key == refused else bill(request, *rest)
+    told = []
+    for _round in range(6):
+        site.statuses(2)
+        told += news()
+        clock.shift(timedelta(minutes=6))
+        site.run(usage.take_due)
+        told += news()
+
+    assert len(told) <= 3, "a reading may clear the verdict once"
+    assert site.states("YDC_API_KEY") == ["invalid", "active"]
+
+
+def test_an_account_that_the_vendor_disabled_is_promised_no_reset(site, tavily, news):
+    site.add_entry(tavily, key := tavily.add_key(used=5))
+    site.refresh()
+    tavily.keys[key].account.disabled = True
+    site.search()
+
+    assert "The pool TAVILY_API_KEY is empty" in news()
+    assert "reset" not in text(site.signed_in().get("/alerts/"))
+    assert site.pool()["keys"][0]["until"] is None

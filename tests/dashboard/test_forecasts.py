@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dshweb.dashboard import folding, forecast
+from dshweb.search import usage
 from providers.simulation import Account, Response
 from tests.dashboard.support import text
 
@@ -162,3 +163,72 @@ def test_a_billing_month_that_starts_on_the_15th_is_learnt_and_the_1st_gives_not
     (outlook,) = site.api("GET", "forecasts")
     assert (outlook["remaining"], outlook["counted"], outlook["elsewhere"]) == (397, 3, 600)
     assert "(assumed)" not in text(site.signed_in().get("/"))
+
+
+def test_the_days_that_a_pool_stood_empty_do_not_slow_its_forecast(site, tavily, later):
+    site.add_entry(tavily, tavily.add_key(used=1000))
+    for _day in range(8):
+        later(days=1)
+    site.change_key(0, text=(key := tavily.add_key()))
+    later(minutes=1)
+
+    for _hour in range(4):
+        tavily.keys[key].pay(40)
+        outlook = later(hours=1)
+
+    assert outlook["daysLeft"] < 1.5
+
+
+def test_a_pool_whose_keys_are_all_spent_has_run_out_even_if_its_accounts_are_unsure(site, tavily, later):
+    account = Account(1000)
+    site.add_entry(tavily, *(tavily.add_key(account=account, used=500) for _ in range(2)))
+
+    assert later(days=1)["daysLeft"] == 0
+    assert "Runs out Now" in text(site.signed_in().get("/"))
+
+
+def test_an_idle_account_with_another_billing_day_shows_no_use_elsewhere(clock, site, tavily, later):
+    idle, busy = tavily.add_key(used=100), tavily.add_key(account=Account(4000), used=100)
+    site.add_entry(tavily, idle, busy)
+    later()
+    site.change_key(0, paused=True)
+
+    for month, day, key in (4, 5, idle), (4, 20, busy), (5, 10, None), (5, 20, busy), (6, 1, None), (6, 7, None):
+        clock.move_to(datetime(2031, month, day, tzinfo=UTC))
+        if key:
+            tavily.keys[key].pay(-tavily.keys[key].used)
+        later()
+        site.statuses(5)
+
+    assert later(minutes=1)["elsewhere"] == 0
+
+
+def test_last_months_use_is_not_elsewhere_while_the_reset_is_still_unread(clock, site, tavily, later):
+    site.add_entry(tavily, tavily.add_key(used=100))
+    later()
+    clock.move_to(datetime(2031, 4, 1, 0, 2, tzinfo=UTC))
+    reset(tavily)
+    later()
+    site.statuses(5)
+    clock.move_to(datetime(2031, 4, 30, 23, 59, tzinfo=UTC))
+    later()
+
+    clock.shift(timedelta(minutes=2))
+
+    assert site.api("GET", "forecasts")[0]["elsewhere"] == 0
+
+
+def test_the_spending_of_a_richer_key_counts_before_its_account_is_proved(clock, site, simulate):
+    deepseek = simulate("deepseek")
+    site.add_entry(deepseek, deepseek.add_key(account=Account(500)), plugin="web-search-deepseek")
+    site.run(usage.take_due)
+    site.api("POST", f"pools/{DEEPSEEK}/keys", {"text": (busy := deepseek.add_key(account=Account(5000)))})
+
+    for _hour in range(5):
+        deepseek.keys[busy].pay(50)
+        clock.shift(timedelta(hours=1))
+        site.run(usage.take_due)
+        forecast.take_samples()
+
+    (outlook,) = site.api("GET", "forecasts")
+    assert (site.pool(DEEPSEEK)["atLeast"], round(outlook["perDay"])) == (True, 12)

@@ -30,7 +30,7 @@ def test_the_checklist_leads_to_the_first_search_and_then_goes(site, youcom):
     Attempt.objects.all().delete()
     site.switch("youcom", False)
     assert next_button() is None
-    assert "Searches fail." in text(browser.get("/"))
+    assert "Searches and fetches fail" in text(browser.get("/"))
 
 
 def test_no_page_or_poll_makes_more_queries_as_keys_and_calls_grow(data):

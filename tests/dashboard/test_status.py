@@ -64,6 +64,7 @@ def test_a_team_that_only_searches_hears_of_fetches_once_someone_tries_one(site,
     deepseek = simulate("deepseek")
     site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
     site.search()
+    site.add_entry(simulate("tavily"), enabled=False)  # it could fetch, but nobody has relied on it
     assert news() == []
 
     site.post("/gateway/v1/fetch", json={"url": "https://example.org/"})

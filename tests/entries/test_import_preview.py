@@ -100,3 +100,19 @@ def test_the_preview_names_each_changed_default_but_no_secret(site, browser):
         "hosts.*.port": ([1], [2]),
         "rule.weight": ([1], [2]),
     }
+
+
+def test_a_preview_holds_only_while_its_entries_stay_as_they_were(site, browser):
+    site.api("POST", "plugins", {"name": "mine", "schema": {"properties": {"size": {"type": "integer"}}}})
+    site.api("POST", "entries", {"id": "mine", "plugin": "mine", "base": {"size": 3}})
+    stricter = {"properties": {"size": {"type": "integer", "maximum": 5}}}
+
+    def confirm_from(page):
+        fields = {"text": json.dumps(stricter), "name": "mine", "confirm": "yes", "row": "mine"}
+        return browser.submit("/plugins/import/", Controls(page).data, **fields).status_code
+
+    page = preview(browser, stricter, name="mine")
+    site.configure("mine", size=9)
+
+    assert confirm_from(page) == 409
+    assert confirm_from(preview(browser, stricter, name="mine")) == 200

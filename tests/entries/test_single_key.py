@@ -25,10 +25,19 @@ def test_the_key_is_found_in_what_was_pasted(site, tavily, pasted):
     ],
 )
 def test_anything_but_one_key_for_this_vendor_is_refused(site, tavily, pasted, reason):
-    before = site.add_entry(tavily)
+    before = site.api("POST", "entries", {"id": "web-search-tavily", "plugin": "web-search-tavily"})
 
     answer = site.mutate("web-search-tavily", sets(apiKey=pasted))
 
     assert answer.status_code == 422
     assert reason in answer.json()["error"]["fields"]["apiKey"]
     assert site.entry() == before
+
+
+@pytest.mark.parametrize("key", ["sk-relay0123456789abcdef", "dshw_" + "ab12" * 12, "my-api-key-2024abc"])
+def test_a_relay_at_a_custom_base_url_may_have_any_key(site, tavily, key):
+    site.add_entry(tavily)
+    site.configure(apiKey=tavily.add_key(key))
+
+    assert site.statuses(1) == [200]
+    assert site.probe(key=key)["ok"]

@@ -56,6 +56,9 @@ def new_keys(text, vendor=TAVILY):
         f"<td>{A}</td><td><code>{B}</code></td>",
         f"#search-team {A}\nin #infra: {B}",
         f"#infra: {A}\n#搜索 {B}",
+        f"tvly-prod,{A}\ntvly-staging,{B}",
+        f"_key: {A}_ **spare key: {B}**",
+        f"in #Infra: {A}\n{B}✅",
         f"prod->{A}\nstaging→{B}",
     ],
 )
@@ -124,7 +127,7 @@ def test_another_services_sk_key_is_not_taken_for_deepseeks():
     assert new_keys(text, vendors()["deepseek"]) == ["sk-fedcba9876543210"]
 
 
-BODIES = st.text("abcdefWYZ0123456789", min_size=8, max_size=40)
+BODIES = st.text("abcdefWYZ0123456789", min_size=12, max_size=40)
 
 
 @given(st.lists(BODIES, min_size=1, max_size=6, unique=True), st.data())
@@ -182,6 +185,16 @@ def test_a_lone_word_with_no_known_prefix_is_taken_as_typed(key):
 def test_a_box_for_one_key_refuses_anything_else(text):
     with pytest.raises(Invalid):
         paste.one_key(text, TAVILY, field="key")
+
+
+@pytest.mark.parametrize("text", [f"{A}\tAlice", f"{A} - team", f"prod: {A}"])
+def test_a_box_for_one_key_passes_over_what_is_plainly_a_label(text):
+    assert paste.one_key(text, TAVILY, field="key") == Secret(A)
+
+
+def test_a_box_for_one_key_says_why_a_word_after_it_is_refused():
+    with pytest.raises(Invalid, match="may be a part of it"):
+        paste.one_key(f"{A} prod", TAVILY, field="key")
 
 
 @pytest.mark.parametrize("echo", ["ab/1<__>x", r"ab\/1\u003c__\u003Ex", "ab%2F1%3c__%3Ex"])

@@ -18,7 +18,7 @@ def plugin_of(schema):
 
 def entry_of(plugin, base=None, user=None):
     layers = documents.as_data(base or {}), documents.as_data(user or {})
-    return Snapshot("tried", plugin, False, 1, *layers, Surroundings({}, (), ()))
+    return Snapshot("tried", plugin, False, 1, *layers, Surroundings({}, (), (), {}))
 
 
 def form_of(entry, posted=None):

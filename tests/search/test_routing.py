@@ -70,6 +70,25 @@ def test_a_pin_is_never_changed_and_its_stand_in_goes_on_serving(site, three):
     assert site.entry("web")["revision"] == pinned["revision"]
 
 
+def test_an_earlier_stand_in_does_not_take_over_when_it_is_switched_on_again(site, three):
+    for entry, enabled in (YOUCOM, False), (TAVILY, False), (YOUCOM, True), (TINYFISH, False), (TINYFISH, True):
+        site.switch(entry, enabled)
+
+    assert served_by(site) == YOUCOM
+
+
+def test_a_stand_in_ends_with_its_pin(site, three, tavily):
+    for entry, enabled in (YOUCOM, False), (TAVILY, False), (YOUCOM, True):
+        site.switch(entry, enabled)
+    site.add_entry(tavily, id="spare")
+    assert served_by(site) == TINYFISH
+
+    site.configure("web", searchProvider=YOUCOM, fallbacks=["spare"])
+    site.switch(YOUCOM, False)
+
+    assert served_by(site) == "spare"
+
+
 def test_a_pin_that_dshweb_sets_is_in_its_own_name(site, three):
     assert site.api("GET", "entries/web/history")[0]["author"] is None
 
