@@ -5,7 +5,8 @@ nothing to its pool's credit until an admin says so, or its readings prove it ap
 
 Two keys' readings *contradict* each other if one account could not have given both. A reset, a top-up or a change of
 plan between two readings can explain one contradiction. It cannot explain two, so the proof is this: the key's
-readings from just before and just after another key's reading both contradict it.
+readings from just before and just after another key's reading both contradict it. Or they are the same, and the
+other key's is far from them: one account's usage would have had to leap away and then come back exactly.
 """
 
 from datetime import timedelta
@@ -19,6 +20,7 @@ from dshweb.pools.models import Account, Grouping, Key
 from dshweb.team.tokens import digest
 
 SKEW = 1.02  # a vendor's count for a key can run a little ahead of its count for the account
+FAR = 0.05  # of the plan: with a factor of two, more than a reading is taken to lag by
 LONGEST_GAP = timedelta(hours=1)  # between the two readings of a proof
 
 
@@ -39,7 +41,7 @@ def locate(key: Key, before: Figures | None, now: Figures, vendor_account_id: st
     told_apart = counted.filter(_proof(before, now, by_key))
     proved = not counted.exclude(account__in=told_apart.values("account")).exists()
 
-    seemingly_apart = others.filter(_contradicts(now, by_key) | _usage_fell(before, now))
+    seemingly_apart = others.filter(_contradicts(now, by_key) | _is_far(now, by_key) | _usage_fell(before, now))
     possible = others.exclude(account__in=seemingly_apart.values("account"))
     if mate := possible.filter(account=key.account).first() or possible.order_by("account").first():
         return mate.account, Grouping.MATCHED if proved else Grouping.UNSURE
@@ -61,6 +63,14 @@ def _contradicts(figures: Figures, by_key: bool) -> Q:
     return other_plan | too_much if figures.key_used > 0 else other_plan
 
 
+def _is_far(figures: Figures, by_key: bool) -> Q:
+    """The keys whose account has used far more than this one's, or far less."""
+    if not by_key or figures.account_limit is None:
+        return Q(pk=None)
+    used, margin = figures.account_used, FAR * figures.account_limit
+    return Q(account_reported__gt=2 * used + margin) | Q(account_reported__lt=(used - margin) / 2)
+
+
 def _usage_fell(before: Figures | None, now: Figures) -> Q:
     """The keys whose reading would mean that one account's usage had fallen. Lag can do that, so it proves nothing."""
     fell_since = Q(read_at__lt=now.at, account_reported__gt=now.account_used)
@@ -73,7 +83,9 @@ def _proof(before: Figures | None, now: Figures, by_key: bool) -> Q:
     """The keys whose reading came between these two, and contradicts both."""
     if before is None or now.at - before.at > LONGEST_GAP or before.account_limit != now.account_limit:
         return Q(pk=None)
+    in_between = Q(read_at__gt=before.at, read_at__lt=now.at)
+    contradicts_both = _contradicts(before, by_key) & _contradicts(now, by_key)
+    if now.account_used == before.account_used:
+        return in_between & (contradicts_both | _is_far(now, by_key))
     # A balance differs from another after any use at all, so it proves something only while it stands still.
-    if now.account_used < before.account_used or (not by_key and now.account_used != before.account_used):
-        return Q(pk=None)
-    return Q(read_at__gt=before.at, read_at__lt=now.at) & _contradicts(before, by_key) & _contradicts(now, by_key)
+    return in_between & contradicts_both if by_key and now.account_used > before.account_used else Q(pk=None)

@@ -40,7 +40,7 @@ def walk_through(installation, tavily, page):
     page.get_by_label("Add keys").fill(f"{keys[0]}，{keys[1]}\r\nTAVILY_API_KEY={keys[2]}\n{keys[0]}\nhello")
     expect(page.locator("#preview")).to_contain_text(re.compile(r"3 new\s+1 duplicate\s+1 unusable"))
     page.get_by_role("button", name="Add to the pool").click()
-    expect(page.locator(".figure")).to_have_text("1,400 left")  # read in the background, the shared account once
+    expect(page.locator(".figure")).to_have_text("At least 1,400 left")  # the shared account counts once
     pool_url = page.url
 
     page.goto(entry_url)
@@ -72,10 +72,10 @@ def walk_through(installation, tavily, page):
     other.close()
 
     page.goto(pool_url)
-    expect(page.locator(".figure")).to_have_text("1,398 left")
+    expect(page.locator(".figure")).to_have_text("At least 1,398 left")
     with Site(server.url, token) as member:
         assert [len(member.search().json()["sources"]) for _ in range(3)] == [7, 7, 7]
-    expect(page.locator(".figure")).to_have_text("1,392 left")
+    expect(page.locator(".figure")).to_have_text("At least 1,392 left")
     page.close()
     assert server.stop() == 0
     return keys, server

@@ -215,18 +215,28 @@ def test_an_answer_is_only_for_the_keys_that_were_asked_about(site, tavily):
     assert (answer.status_code, site.pool()["remaining"]) == (409, 1000)
 
 
-def test_a_fresh_key_beside_a_spent_one_is_asked_about_by_itself(site, tavily):
-    site.add_entry(tavily, tavily.add_key(account=Account(1000, used=300), used=700))
+@pytest.mark.parametrize("used", [(500, 0), (0, 500), (500, 100), (100, 500)])
+def test_accounts_whose_usage_is_far_apart_are_told_apart_at_once(site, tavily, used):
+    site.add_entry(tavily, *(tavily.add_key(account=Account(1000, used=credits)) for credits in used))
+
+    for _round in range(2):
+        site.run(usage.take_due)
+
+    assert figures(site.pool())[2:] == (2000 - sum(used), False)
+
+
+def test_a_key_that_only_seems_to_be_apart_is_asked_about_by_itself(site, tavily):
+    site.add_entry(tavily, tavily.add_key(used=20))
     site.refresh()
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key()})
-    site.run(usage.take_due)
+    site.refresh()
     pool, browser = site.pool(), site.signed_in()
     assert accounts_in(pool) == [0, 1]
     assert f"Is {pool['keys'][1]['masked']} on an account of its own?" in text(browser.get("/pools/TAVILY_API_KEY/"))
 
     browser.submit("/pools/TAVILY_API_KEY/answer/", account=pool["keys"][1]["account"], shared="false")
 
-    assert figures(site.pool())[2:] == (1000, False)
+    assert figures(site.pool())[2:] == (1980, False)
 
 
 def test_a_fresh_key_beside_a_spent_one_counts_once_it_is_used(clock, site, tavily):
