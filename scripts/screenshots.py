@@ -49,6 +49,7 @@ def main() -> None:
         page.get_by_label("Password").fill(password)
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_text("The pool TAVILY_API_KEY")).to_be_visible()
+        expect(page.get_by_text("elsewhere")).to_be_visible()  # once readings have told the accounts apart
         save(page, "overview", 1056)
 
         page.goto("/entries/web-search-tavily/")

@@ -66,9 +66,9 @@ def test_the_demo(installation, new_page, axe):
     server = installation.serve(command="demo")
     password = server.output.split("password ")[1].split()[0]
     admin = Site(server.url, None).signed_in("admin", password)
-    eventually(lambda: "The pool TAVILY_API_KEY" in admin.get("/").text, 40)
+    story = "The pool TAVILY_API_KEY", "is invalid", "elsewhere", "research-agent"
+    eventually(lambda: all(words in admin.get("/").text for words in story), 40)
     overview = admin.get("/?range=30d").text
-    assert all(words in overview for words in ("is invalid", "elsewhere", "research-agent"))
     assert "Calls: 0." not in overview.partition("Calls and failures")[2].rpartition("Calls: ")[0], "a day is empty"
 
     addresses = crawl(admin.get, ["/entries/web-search-tavily/", "/entries/web/"])
