@@ -39,7 +39,7 @@ class Case:
         return Form(self.shape, self.marks, self.document, {}, posted)
 
     def draw(self) -> None:
-        page = render_to_string("entries/form/node.html", {"field": Drawn(self.form({}).root, Room(ALL_THE_ROOM))})
+        page = render_to_string("schemaforms/_node.html", {"field": Drawn(self.form({}).root, Room(ALL_THE_ROOM))})
         assert page.count("data-node=") == self.fields + 1
 
     def read(self) -> None:

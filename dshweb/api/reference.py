@@ -29,7 +29,7 @@ class Reference(DocsBase):
                     "body": outline(body, models) if body else "",
                 }
                 groups[operation["tags"][0]].append(call)
-        return render(request, "api.html", {"groups": dict(groups), "site": site_url(request)})
+        return render(request, "core/api_reference.html", {"groups": dict(groups), "site": site_url(request)})
 
 
 def outline(schema: Json, models: Json) -> str:

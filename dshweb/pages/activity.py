@@ -38,20 +38,18 @@ def calls(request: Request) -> HttpResponse:
         return {"found": activity.calls(wanted), "keys": _keys(request.user, wanted)}
 
     offered = {"entries": _entries(), "outcomes": filters.IN_THE_LEDGER, "kept": folding.ROWS_KEPT.days}
-    return _show(request, "dashboard/calls.html", read, offered)
+    return _show(request, "usage/calls.html", read, offered)
 
 
 def days(request: Request) -> HttpResponse:
     def read(wanted: Filter) -> dict[str, Any]:
         return {"page": Paginator(usage.days(wanted), activity.PAGE).get_page(request.GET.get("page"))}
 
-    return _show(request, "dashboard/days.html", read, {"entries": _entries()})
+    return _show(request, "usage/days.html", read, {"entries": _entries()})
 
 
 def audit(request: Request) -> HttpResponse:
-    return _show(
-        request, "dashboard/audit.html", lambda wanted: {"found": activity.events(wanted)}, {"subjects": SUBJECTS}
-    )
+    return _show(request, "usage/audit.html", lambda wanted: {"found": activity.events(wanted)}, {"subjects": SUBJECTS})
 
 
 def calls_csv(request: Request) -> StreamingHttpResponse:

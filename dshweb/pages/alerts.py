@@ -22,7 +22,7 @@ def index(request: Request) -> HttpResponse:
         "page": Paginator(incidents.closed_for(request.user), PER_PAGE).get_page(request.GET.get("page")),
         "oob": polling,
     }
-    return render(request, "dashboard/_alerts.html" if polling else "dashboard/alerts.html", context)
+    return render(request, "alerts/_list.html" if polling else "alerts/index.html", context)
 
 
 def hooks(request: Request) -> HttpResponse:
@@ -34,12 +34,12 @@ def hooks(request: Request) -> HttpResponse:
         messages.success(request, _("Added %(name)s. Send it a test.") % {"name": added.name})
         return redirect("webhooks")
     context = {"webhooks": webhooks.every(), "formats": Format.choices, "languages": settings.LANGUAGES}
-    return render(request, "dashboard/webhooks.html", context)
+    return render(request, "alerts/webhooks.html", context)
 
 
 def test(request: Request, webhook_id: int) -> HttpResponse:
     on_engine(request, delivery.send_test, webhooks.get(webhook_id))
-    return render(request, "dashboard/_webhook_state.html", {"webhook": webhooks.get(webhook_id)})
+    return render(request, "alerts/_webhook_state.html", {"webhook": webhooks.get(webhook_id)})
 
 
 def delete(request: Request, webhook_id: int) -> HttpResponse:

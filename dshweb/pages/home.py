@@ -23,7 +23,7 @@ MOST_TOKENS = 5
 def home(request: Request) -> HttpResponse:
     context = _attention(request) | _usage(request) | _own(request) | {"outlooks": forecast.outlooks()}
     polling = "HX-Request" in request.headers
-    return render(request, "dashboard/_live.html" if polling else "dashboard/home.html", context | {"oob": polling})
+    return render(request, "usage/_live.html" if polling else "usage/overview.html", context | {"oob": polling})
 
 
 def _attention(request: Request) -> dict[str, Any]:

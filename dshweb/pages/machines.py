@@ -22,7 +22,7 @@ def index(request: Request) -> HttpResponse:
         "others": roster.without_a_machine(request.user),
         "shared": [entry for entry in snapshots.every().values() if entry.shared],
     }
-    return render(request, "machines/index.html", context)
+    return render(request, "dsh/machines.html", context)
 
 
 def forget(request: Request, machine_id: int) -> HttpResponse:
@@ -34,16 +34,16 @@ def share(request: Request, row_id: str) -> HttpResponse:
     """Answers with the new fence alone, so that a draft in the form survives."""
     seen = number(request.POST, "revision")
     entry = store.share(row_id, request.POST.get("shared") == "true", seen=seen, by=request.user)
-    return render(request, "machines/_shared.html", status(entry) | {"writable": True})
+    return render(request, "dsh/_shared.html", status(entry) | {"writable": True})
 
 
 def export(request: Request, row_id: str) -> HttpResponse:
     entry = snapshots.get_snapshot(row_id)
     if "HX-Request" in request.headers:
         try:
-            return render(request, "machines/_export.html", {"row": sharing.export(entry), "row_id": row_id})
+            return render(request, "dsh/_export.html", {"row": sharing.export(entry), "row_id": row_id})
         except Invalid as refusal:  # shown in the row's place, so that an earlier revision's row does not stay
-            return render(request, "machines/_export_refused.html", {"refusal": refusal.message})
+            return render(request, "dsh/_export_refused.html", {"refusal": refusal.message})
     row = sharing.export(entry)
     disposition = str(content_disposition_header(True, f"{row_id}.patch.yml"))
     return HttpResponse(row, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})

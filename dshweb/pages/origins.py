@@ -23,7 +23,7 @@ def index(request: Request) -> HttpResponse:
         "vendors": vendors().values(),
         "trusted": sorted(settings.TRUSTED_UPSTREAMS),
     }
-    return render(request, "outbound/origins.html", context)
+    return render(request, "origins/index.html", context)
 
 
 def withdraw(request: Request, origin_id: int) -> HttpResponse:

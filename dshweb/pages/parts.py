@@ -23,10 +23,10 @@ def draw(request: Request, row_id: str) -> HttpResponse:
     form = Posted.read(request, row_id).form
     name, act = request.POST.get("part", ""), request.POST.get("act", "")
     if act == "open":
-        return _render(request, "entries/form/body.html", form.find(name))
+        return _render(request, "schemaforms/_body.html", form.find(name))
     if act == "add":
-        return _render(request, "entries/form/loose.html", _added(form, name, request.POST.get("key", "").strip()))
-    return _render(request, "entries/form/node.html", _after(form, name, act).find(name))
+        return _render(request, "schemaforms/_loose.html", _added(form, name, request.POST.get("key", "").strip()))
+    return _render(request, "schemaforms/_node.html", _after(form, name, act).find(name))
 
 
 def find(request: Request, row_id: str) -> HttpResponse:
@@ -36,7 +36,7 @@ def find(request: Request, row_id: str) -> HttpResponse:
     wanted = {one.name: one for node in matches.nodes for one in (node, *node.ancestors()) if one.container}
     missing = {name: node for name, node in wanted.items() if f"i.{name}" not in request.POST}
     sections = {
-        name: render_to_string("entries/form/body.html", {"field": Drawn(node, Room(0, wanted)), "node": node})
+        name: render_to_string("schemaforms/_body.html", {"field": Drawn(node, Room(0, wanted)), "node": node})
         for name, node in missing.items()
         if node.parent and node.parent.name not in missing
     }

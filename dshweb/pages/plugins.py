@@ -25,19 +25,19 @@ def index(request: Request) -> HttpResponse:
     for name, row_id in snapshots.current_revisions().values_list("plugin", "entry__row_id"):
         used.setdefault(name, []).append(row_id)
     rows = [(plugin, used.get(name, [])) for name, plugin in plugins.every().items()]
-    return render(request, "plugins/index.html", {"rows": rows})
+    return render(request, "entries/plugins/index.html", {"rows": rows})
 
 
 def bring_in(request: Request) -> HttpResponse:
     """The browser sends the file for the preview and again with the choice, so none is kept in between."""
     if request.method != "POST":
-        return render(request, "plugins/import.html")
+        return render(request, "entries/plugins/import.html")
     candidates = _candidates(request)
     if "confirm" not in request.POST:
         usable = [one for one in candidates if one.plugin]
         skipped = [one for one in candidates if not one.plugin]
         context = {"usable": usable, "skipped": skipped, "withdrawn": withdrawn_by(usable)}
-        return render(request, "plugins/_preview.html", context)
+        return render(request, "entries/plugins/_preview.html", context)
     chosen = [one for one in importing.chosen(candidates, request.POST.getlist("row")) if one.plugin]
     if not chosen:
         raise Invalid(_("Choose at least one plugin."))

@@ -28,7 +28,7 @@ def show(request: HttpRequest, status: int, message: str) -> HttpResponse:
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     # Rendered without the request: a session cannot be loaded when the database is what failed.
     context = {"status": status, "message": message, "demo": bool(settings.DEMO_BASES)}
-    return HttpResponse(render_to_string("problem.html", context), status=status)
+    return HttpResponse(render_to_string("core/error.html", context), status=status)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

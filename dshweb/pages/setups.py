@@ -13,7 +13,7 @@ from dshweb.pages.access import Request
 
 def start(request: Request) -> HttpResponse:
     if request.method != "POST":
-        return render(request, "machines/import.html")
+        return render(request, "dsh/import.html")
     outcome = importing.apply(_files(request), _choices(request), by=request.user)
     counts = {
         "entries": sum(entry.chosen for entry in outcome.entries),
@@ -28,8 +28,8 @@ def preview(request: Request) -> HttpResponse:
     try:
         outcome = importing.preview(_files(request), choices, by=request.user)
     except Invalid as refusal:  # in the preview's place, so that the last files' preview does not stay on offer
-        return render(request, "machines/_preview.html", {"refusal": refusal.message}, status=422)
-    return render(request, "machines/_preview.html", {"outcome": outcome, "choices": choices})
+        return render(request, "dsh/_preview.html", {"refusal": refusal.message}, status=422)
+    return render(request, "dsh/_preview.html", {"outcome": outcome, "choices": choices})
 
 
 def _files(request: Request) -> list[File]:

@@ -59,7 +59,7 @@ def test_everything_keeps_the_sub_path(installation, tavily, new_page, tmp_path)
         assert Site(url, token).search().status_code == 200
 
     assert [answer for answer in answers if not answer[0].startswith((f"{url}/", "data:")) or answer[1] >= 400] == []
-    assert {f"{url}/static/app.css", f"{url}/static/app.js"} <= {address for address, _ in answers}
+    assert {f"{url}/static/core/app.css", f"{url}/static/core/app.js"} <= {address for address, _ in answers}
     assert "/setup/" not in (tmp_path / "access.log").read_text()
 
 

@@ -28,7 +28,7 @@ def form_of(entry, posted=None):
 
 
 def draw(entry, room=ALL_THE_ROOM):
-    return render_to_string("entries/form/node.html", {"field": Drawn(form_of(entry).root, Room(room))})
+    return render_to_string("schemaforms/_node.html", {"field": Drawn(form_of(entry).root, Room(room))})
 
 
 def after(entry, posted):
