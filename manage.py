@@ -6,8 +6,8 @@ import sys
 
 from django.core.management import execute_from_command_line
 
-from dshweb import environment
-from dshweb.cli import serving
+from dshweb.cli import serve_commands
+from dshweb.core import environment
 
 
 def serve_options(runserver_arguments: list[str]) -> list[str]:
@@ -19,6 +19,6 @@ def serve_options(runserver_arguments: list[str]) -> list[str]:
 if __name__ == "__main__":
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dshweb.settings")
     if sys.argv[1:2] == ["runserver"]:  # Django's own would have no gateway and no master key
-        serving.serve(serve_options(sys.argv[2:]), prog_name="dshweb serve")
+        serve_commands.serve(serve_options(sys.argv[2:]), prog_name="dshweb serve")
     environment.data_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
     execute_from_command_line(sys.argv)

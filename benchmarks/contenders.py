@@ -25,9 +25,9 @@ _ENV = {name: value for name, value in os.environ.items() if not name.startswith
 _ENV |= {"HTTPS_PROXY": "http://127.0.0.1:9", "NO_PROXY": "127.0.0.1"}
 _LOCAL_DATA = "MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"
 _COUNT_LEDGER = """
-from dshweb.cli import data
-with data.opened():
-    from dshweb.ledger.models import Attempt
+from dshweb.cli import context
+with context.data_open():
+    from dshweb.usage.models import Attempt
     calls = Attempt.objects.filter(pk__gt=%d)
     print([calls.filter(outcome="ok").count(), calls.filter(outcome="aborted").count(), calls.count()])
 """

@@ -12,17 +12,17 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from benchmarks.sitemap import Address, Tags, crawl
-from dshweb.causes import Cause
-from dshweb.dashboard import folding, incidents
-from dshweb.db import sql
-from dshweb.db.locks import locked
+from dshweb.alerts import incidents
+from dshweb.core.causes import Cause
+from dshweb.core.db import sql
+from dshweb.core.db.locks import write_lock
 from dshweb.entries import store
-from dshweb.ledger import writing
-from dshweb.ledger.models import OK
 from dshweb.pools import keys, pools
-from dshweb.pools.models import Account, Grouping, Key, State
+from dshweb.pools.models import Account, Grouping, Key, KeyState
 from dshweb.team import members, tokens
 from dshweb.team.models import AuditEvent, Member
+from dshweb.usage import ledger, rollups
+from dshweb.usage.models import OK
 
 MEMBERS = 20
 ENTRIES = {"web-search-tavily": "TAVILY_API_KEY", "web-search-tinyfish": "TINYFISH_API_KEY", "youcom": "YDC_API_KEY"}
@@ -56,12 +56,12 @@ def add_keys(count: int) -> None:
     """All in one pool and each on an account of its own, which is the most work for a gauge."""
     pool, now = pools.get("TAVILY_API_KEY"), timezone.now()
     keys.add(pool, "\n".join(f"tvly-dev-{pool.keys.count() + number:032x}" for number in range(count)), by=None)
-    with locked():
+    with write_lock():
         for key in pool.keys.filter(account=None):
             key.account = Account.objects.create(vendor_id=pool.vendor_id, cap=1000, reported=key.pk % 900)
             key.used = key.reported = key.account.reported
-            key.read_at, key.grouping = now, Grouping.MATCHED
-            key.bench = State.INVALID if key.position == 3 else State.ACTIVE
+            key.checked_at, key.grouping = now, Grouping.MATCHED
+            key.vendor_state = KeyState.INVALID if key.position == 3 else KeyState.ACTIVE
             key.save()
     incidents.review()
 
@@ -72,18 +72,18 @@ def add_rows(count: int) -> None:
     team = list(Member.objects.values_list("pk", flat=True))
     held = {name: list(pools.get(pool).keys.values_list("pool", "pk", "mask")) for name, pool in ENTRIES.items()}
     for done in range(0, count, 20_000):
-        with locked(attempts=min(20_000, count - done)) as ids:
+        with write_lock(attempts=min(20_000, count - done)) as ids:
             rows, outcome = [], OK
             for number, row_id in enumerate(ids, done):
                 if outcome != Cause.RATE_LIMIT:
                     call_id, member, (entry,) = row_id, chance.choice(team), chance.choices(list(ENTRIES), [6, 2, 1])
                 (outcome,) = chance.choices([OK, Cause.RATE_LIMIT.value, Cause.OUTAGE.value], [95, 4, 1])
                 pool_id, key_id, mask = chance.choice(held[entry])
-                at = sql.moment(now - timedelta(days=30 * (1 - number / count)))
+                at = sql.to_db_time(now - timedelta(days=30 * (1 - number / count)))
                 call = row_id, call_id, at, member, "dsh", entry, False, "search", pool_id, key_id, mask
-                rows.append(writing.Opened(*call, outcome, int(outcome == OK), chance.randrange(300, 2000)))
-            writing.open_rows(rows)
-    while folding.fold():
+                rows.append(ledger.Opened(*call, outcome, int(outcome == OK), chance.randrange(300, 2000)))
+            ledger.open_rows(rows)
+    while rollups.roll_up():
         pass
     AuditEvent.objects.bulk_create(
         AuditEvent(actor_id=chance.choice(team), action="pool.strategy", target="TAVILY_API_KEY")

@@ -14,14 +14,14 @@ from typing import Any
 import django
 from django.template.loader import render_to_string
 
-from dshweb.schema import files, graph, validation
-from dshweb.schema.controls import Control
-from dshweb.schema.documents import Config, Schema, as_data
-from dshweb.schema.drawing import ALL_THE_ROOM, Drawn, Room
-from dshweb.schema.nodes import Form, Node
-from dshweb.schema.reading import Reading
-from dshweb.schema.secrets import Marks
-from dshweb.schema.shapes import Shape
+from dshweb.schemaforms import references, schema_files, validation
+from dshweb.schemaforms.controls import Control
+from dshweb.schemaforms.documents import Config, Schema, safe_copy
+from dshweb.schemaforms.nodes import Node, SchemaForm
+from dshweb.schemaforms.rendering import MAX_FIELD_BUDGET, FieldBudget, RenderedField
+from dshweb.schemaforms.secret_fields import FieldMarks
+from dshweb.schemaforms.shapes import Shape
+from dshweb.schemaforms.submissions import Submission
 
 TAVILY = Path(__file__).parents[1] / "providers/tavily/plugins/web-search-tavily.json"
 LARGEST, ROUNDS = 5, 3
@@ -29,21 +29,23 @@ LARGEST, ROUNDS = 5, 3
 
 class Case:
     def __init__(self, schema: Schema, document: Config) -> None:
-        self.rules, self.document = graph.link(schema), document
-        self.shape, self.marks = Shape([self.rules]), Marks.of(self.rules)
+        self.rules, self.document = references.link(schema), document
+        self.shape, self.marks = Shape([self.rules]), FieldMarks.of(self.rules)
         nodes = list(_below(self.form({}).root))
         self.fields = len(nodes)
         self.posted = {f"f.{node.name}": [Control(node).text] for node in nodes if Control(node).widget}
 
-    def form(self, posted: dict[str, list[str]]) -> Form:
-        return Form(self.shape, self.marks, self.document, {}, posted)
+    def form(self, posted: dict[str, list[str]]) -> SchemaForm:
+        return SchemaForm(self.shape, self.marks, self.document, {}, posted)
 
     def draw(self) -> None:
-        page = render_to_string("schemaforms/_node.html", {"field": Drawn(self.form({}).root, Room(ALL_THE_ROOM))})
+        page = render_to_string(
+            "schemaforms/_node.html", {"field": RenderedField(self.form({}).root, FieldBudget(MAX_FIELD_BUDGET))}
+        )
         assert page.count("data-node=") == self.fields + 1
 
     def read(self) -> None:
-        assert not Reading(self.form(self.posted)).ops
+        assert not Submission(self.form(self.posted)).ops
         assert not validation.problems(self.rules, self.marks, self.document)
 
 
@@ -54,7 +56,9 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dshweb.settings")
     django.setup()
     tavily = Case(json.loads(TAVILY.read_bytes()), {})
-    cases = {name: Case(files.one_schema(schema), as_data(document)) for name, schema, document in _corpus(folder)}
+    cases = {
+        name: Case(schema_files.one_schema(schema), safe_copy(document)) for name, schema, document in _corpus(folder)
+    }
     print("| Form | Fields | Time per field to draw, against Tavily's | To read and validate |\n|---|--:|--:|--:|")
     for name, case in sorted(cases.items(), key=lambda item: -item[1].fields)[:LARGEST]:
         times = case.fields // tavily.fields

@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from django.urls import Resolver404, get_resolver, resolve
 
-from dshweb.pages.access import RULES
+from dshweb.core.views.access import RULES
 
 
 class Address(NamedTuple):

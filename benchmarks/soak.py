@@ -20,7 +20,7 @@ from typing import Any
 import aiohttp
 import click
 
-from providers.simulation import Account
+from providers.simulation import SimulatedAccount
 from providers.tavily.simulator import TavilySimulator
 
 DSHWEB = [sys.executable, "-m", "dshweb"]
@@ -56,7 +56,11 @@ class Soak:
 
     async def set_up(self, tavily: TavilySimulator) -> None:
         """Three good keys, one that is spent on the way and one that the vendor does not know."""
-        keys = [*(tavily.add_key(account=Account(10**9)) for _ in range(3)), tavily.add_key(), "tvly-dev-" + "0" * 32]
+        keys = [
+            *(tavily.add_key(account=SimulatedAccount(10**9)) for _ in range(3)),
+            tavily.add_key(),
+            "tvly-dev-" + "0" * 32,
+        ]
         base = {"baseURL": tavily.url, "allowCustomBaseURL": True}
         await self.api("POST", "entries", {"id": ENTRY, "plugin": ENTRY, "base": base, "enabled": True})
         await self.api("POST", "pools/TAVILY_API_KEY/keys", {"text": "\n".join(keys)})

@@ -9,7 +9,7 @@ import secrets
 import sys
 from datetime import timedelta
 
-from dshweb.cli import data
+from dshweb.cli import context
 
 DAYS = 30
 
@@ -17,18 +17,17 @@ DAYS = 30
 def fill(url: str, size: int, ledger_rows: int) -> list[str]:
     from django.utils import timezone
 
-    from dshweb.dashboard import folding
-    from dshweb.db import sql
-    from dshweb.db.locks import changing, locked
+    from dshweb.core.db import sql
+    from dshweb.core.db.locks import write_and_notify_workers, write_lock
     from dshweb.entries import plugins, store
-    from dshweb.ledger import writing
-    from dshweb.pools import keys, pacing, pools
+    from dshweb.pools import check_schedule, keys, pools
     from dshweb.pools.models import Key
     from dshweb.team import budgets, members, tokens
     from dshweb.team.models import Member
+    from dshweb.usage import ledger, rollups
 
     now, chance = timezone.now(), random.Random(0)
-    with changing():
+    with write_and_notify_workers():
         for name in "web-search-tavily", "web-search-tinyfish", "youcom":
             entry = store.create(name, name, plugins.get(name).base_at(url), enabled=True, by=None)
             count = size if entry.vendor.id == "tavily" else 1
@@ -37,24 +36,24 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
         limits = {"daily_credits": members.MAX_CREDITS, "monthly_credits": members.MAX_CREDITS}
         team = Member.objects.bulk_create(Member(name=f"member-{n}", role="member", **limits) for n in range(size))
         issued = [tokens.create(member, "benchmark", by=None).reveal() for member in team]
-        budgets.add({(member.pk, now.date() - timedelta(days=n)): 30 for member in team for n in range(DAYS)})
+        budgets.charge({(member.pk, now.date() - timedelta(days=n)): 30 for member in team for n in range(DAYS)})
         pooled = list(pools.get("TAVILY_API_KEY").keys.all())
         for key in pooled:  # as on a server that has been up for a while, where readings fall due one by one
-            key.read_after = now + pacing.INTERVAL * chance.random()
-        Key.objects.bulk_update(pooled, ["read_after"], batch_size=200)
+            key.next_check_at = now + check_schedule.INTERVAL * chance.random()
+        Key.objects.bulk_update(pooled, ["next_check_at"], batch_size=200)
     for first in range(0, ledger_rows, 50_000):
-        with locked(attempts=min(50_000, ledger_rows - first)) as ids:
+        with write_lock(attempts=min(50_000, ledger_rows - first)) as ids:
             rows = []
             for n in ids:
-                key, at = chance.choice(pooled), sql.moment(now - timedelta(days=DAYS) * (1 - n / ledger_rows))
+                key, at = chance.choice(pooled), sql.to_db_time(now - timedelta(days=DAYS) * (1 - n / ledger_rows))
                 call = chance.choice(team).pk, "dsh", "web-search-tavily", False, "search"
-                rows.append(writing.Opened(n, n, at, *call, key.pool_id, key.pk, key.mask, "ok", 1, 400))
-            writing.open_rows(rows)
-    while folding.fold():
+                rows.append(ledger.Opened(n, n, at, *call, key.pool_id, key.pk, key.mask, "ok", 1, 400))
+            ledger.open_rows(rows)
+    while rollups.roll_up():
         pass
     return issued
 
 
 if __name__ == "__main__":
-    with data.opened():
+    with context.data_open():
         print(json.dumps(fill(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))))

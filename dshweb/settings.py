@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from dshweb import environment
+from dshweb.core import environment
 
 PACKAGE = Path(__file__).parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # a wheel, or a checkout
@@ -30,7 +30,7 @@ FORCE_SCRIPT_NAME = PREFIX or None
 
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME, LANGUAGE_COOKIE_NAME = "dshweb_session", "dshweb_csrf", "dshweb_language"
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = LANGUAGE_COOKIE_PATH = f"{PREFIX}/"
-CSRF_FAILURE_VIEW = "dshweb.pages.problems.csrf_failure"
+CSRF_FAILURE_VIEW = "dshweb.core.views.error_pages.csrf_failure"
 
 HTTPS = bool(PUBLIC_URL and PUBLIC_URL.origin.startswith("https:"))
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = SECURE_SSL_REDIRECT = HTTPS
@@ -54,35 +54,35 @@ INSTALLED_APPS = [
     "django_htmx",
     "ninja",
     "servestatic",
-    "dshweb.db",
-    "dshweb.vault",
+    "dshweb.core.db",
+    "dshweb.core.vault",
     "dshweb.team",
     "dshweb.pools",
-    "dshweb.outbound",
+    "dshweb.origins",
     "dshweb.entries",
-    "dshweb.ledger",
-    "dshweb.machines",
-    "dshweb.dashboard",
+    "dshweb.usage",
+    "dshweb.dsh",
+    "dshweb.alerts",
 ]
 
 MIDDLEWARE = [
-    "dshweb.pages.middleware.behind_proxy",
+    "dshweb.core.views.middleware.behind_proxy",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "dshweb.pages.middleware.protective_headers",
+    "dshweb.core.views.middleware.protective_headers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "dshweb.pages.middleware.plain_refusals",
+    "dshweb.core.views.middleware.plain_refusals",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "dshweb.pages.middleware.viewer_time_zone",
-    "dshweb.pages.middleware.htmx_redirects",
-    "dshweb.pages.access.Access",
+    "dshweb.core.views.middleware.viewer_time_zone",
+    "dshweb.core.views.middleware.htmx_redirects",
+    "dshweb.core.views.access.AccessMiddleware",
 ]
 
 ROOT_URLCONF = "dshweb.urls"
@@ -96,9 +96,14 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "dshweb.pages.access.context",
+                "dshweb.core.views.access.template_context",
             ],
-            "builtins": ["django.templatetags.i18n", "django.templatetags.static", "dshweb.pages.tags"],
+            "builtins": [
+                "django.templatetags.i18n",
+                "django.templatetags.static",
+                "dshweb.core.views.tags",
+                "dshweb.usage.views.usage_tags",
+            ],
         },
     }
 ]
@@ -148,7 +153,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # In the database, so that limits on signing in hold across workers.
 CACHES = {
     "default": {
-        "BACKEND": "dshweb.db.cache.Cache",
+        "BACKEND": "dshweb.core.db.cache.LockedCache",
         "LOCATION": "cache",
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
@@ -162,23 +167,23 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
-ACCOUNT_ADAPTER = "dshweb.team.signin.AccountAdapter"
+ACCOUNT_ADAPTER = "dshweb.team.allauth_adapters.AccountAdapter"
 ACCOUNT_USER_MODEL_USERNAME_FIELD = "name"
 ACCOUNT_USER_MODEL_EMAIL_FIELD = None
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
-MFA_ADAPTER = "dshweb.team.signin.MFAAdapter"
+MFA_ADAPTER = "dshweb.team.allauth_adapters.MFAAdapter"
 MFA_FORMS = {
-    "authenticate": "dshweb.team.codes.SignInForm",
-    "reauthenticate": "dshweb.team.codes.ConfirmForm",
-    "activate_totp": "dshweb.team.codes.ActivateForm",
+    "authenticate": "dshweb.team.forms.SignInCodeForm",
+    "reauthenticate": "dshweb.team.forms.ConfirmCodeForm",
+    "activate_totp": "dshweb.team.forms.ActivateCodeForm",
 }
 MFA_TOTP_ISSUER = "dshweb"
 MFA_TOTP_TOLERANCE = 1
 MFA_RECOVERY_CODES_SHOW_ONCE = True
-SESSION_ENGINE = "dshweb.vault.sessions"
-SESSION_SERIALIZER = "dshweb.team.signin.SessionSerializer"
+SESSION_ENGINE = "dshweb.core.vault.sessions"
+SESSION_SERIALIZER = "dshweb.team.allauth_adapters.SessionSerializer"
 
 # The size of a body is limited while it streams in, by `server.app`.
 DATA_UPLOAD_MAX_MEMORY_SIZE = None

@@ -8,13 +8,13 @@ from enum import StrEnum
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from providers.results import Page, Reading, Results
+from providers.replies import BadRequestError, Json, Reply, error_text
+from providers.results import FetchedPage, SearchResults, UsageReport
 from providers.secret import Secret
-from providers.wire import Json, Rejected, Reply, error_text
 
 T = TypeVar("T")
-Config = Mapping[str, Any]
-Query = Sequence[tuple[str, str]]
+VendorConfig = Mapping[str, Any]
+QueryParams = Sequence[tuple[str, str]]
 
 MIB = 1024 * 1024
 
@@ -28,61 +28,61 @@ class Operation(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class RequestLimits:
     seconds: float
     reply_bytes: int
 
 
 LIMITS = {
-    Operation.SEARCH: Limits(30, MIB),
-    Operation.FETCH: Limits(120, 16 * MIB),
-    Operation.MAP: Limits(160, 4 * MIB),
-    Operation.CRAWL: Limits(160, 32 * MIB),
-    Operation.USAGE: Limits(10, MIB),
+    Operation.SEARCH: RequestLimits(30, MIB),
+    Operation.FETCH: RequestLimits(120, 16 * MIB),
+    Operation.MAP: RequestLimits(160, 4 * MIB),
+    Operation.CRAWL: RequestLimits(160, 32 * MIB),
+    Operation.USAGE: RequestLimits(10, MIB),
 }
 
 
 @dataclass(slots=True)
-class Call(Generic[T]):
+class VendorRequest(Generic[T]):
     """One request to a vendor, without its key, and how to read the answer."""
 
     operation: Operation
     method: Literal["GET", "POST"]
     url: str
     read: Callable[[Reply], T]  # may raise Malformed, Rejected or FailedInside
-    query: Query = ()
+    query: QueryParams = ()
     body: Json | None = None
     headers: Mapping[str, str] | None = None  # beside those that authenticate it
     credits: int = 1  # the most that it can cost
     billed: Callable[[Reply], int] | None = None  # what a success did cost, where that can be less
-    wider: Limits | None = None  # in place of its operation's usual limits
+    wider: RequestLimits | None = None  # in place of its operation's usual limits
 
     def cost(self, reply: Reply) -> int:
         return self.billed(reply) if self.billed else self.credits
 
     @property
-    def limits(self) -> Limits:
+    def limits(self) -> RequestLimits:
         return self.wider or LIMITS[self.operation]
 
 
-def limits_for_pages(with_pages: bool) -> Limits | None:
+def limits_for_pages(with_pages: bool) -> RequestLimits | None:
     """A search that also returns page content has a fetch's limits."""
     return LIMITS[Operation.FETCH] if with_pages else None
 
 
-class Relay(NamedTuple):
+class NativeRoute(NamedTuple):
     """A route of the gateway in a vendor's own format."""
 
     operation: Operation
-    call: Callable[[Config, Query, Json], Call[bytes]]
+    call: Callable[[VendorConfig, QueryParams, Json], VendorRequest[bytes]]
 
 
-class Tool(NamedTuple):
+class VendorTool(NamedTuple):
     """An MCP tool whose arguments are the body of one of the vendor's relayed calls."""
 
     description: str
     arguments: Json  # a JSON Schema
-    relay: Relay
+    route: NativeRoute
 
 
 class Verdict(StrEnum):
@@ -97,7 +97,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class VendorFailure:
     verdict: Verdict
     message: str
     retry_after: float | None = None
@@ -105,10 +105,10 @@ class Failure:
     shows_in_usage: bool = True  # False when the usage call goes on showing credit, and so cannot tell that it is over
 
 
-class FailedInside(Exception):
+class FailureInBodyError(Exception):
     """A reply with a successful status reports a failure in its body."""
 
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: VendorFailure) -> None:
         super().__init__(failure.message)
         self.failure = failure
 
@@ -154,24 +154,24 @@ class Vendor(ABC):
         """What authenticates a call. The key is None only for an operation in `keyless`."""
 
     @abstractmethod
-    def search(self, config: Config, query: str, limit: int | None) -> Call[Results]: ...
+    def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]: ...
 
     @abstractmethod
-    def usage(self, config: Config, now: datetime) -> Call[Reading]:
+    def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         """The usage call, which is also the cheapest check of a key."""
 
     @abstractmethod
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
         """What a 4xx means, or None if its body is not one of this vendor's own errors."""
 
-    def fetch(self, config: Config, url: str) -> Call[Page]:
-        raise Rejected(f"{self.name} cannot fetch pages.")
+    def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
+        raise BadRequestError(f"{self.name} cannot fetch pages.")
 
-    def relays(self) -> Mapping[tuple[str, str], Relay]:
+    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
         """The methods and paths that the gateway serves in this vendor's own format."""
         return {}
 
-    def tools(self) -> Mapping[str, Tool]:
+    def tools(self) -> Mapping[str, VendorTool]:
         """The extra tools that this vendor's tools-only plugin offers, by name."""
         return {}
 
@@ -179,26 +179,26 @@ class Vendor(ABC):
         """One of the gateway's errors, as this vendor's clients expect it."""
         return status, {"error": {"code": code, "message": message}}
 
-    def judge(self, operation: Operation, reply: Reply) -> Failure:
+    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
         """What a reply other than a 2xx means. A proxy's page or a redirect never blames a key."""
         if reply.status >= 500:
             verdict = Verdict.OUTAGE
         elif reply.status >= 400 and (own := self.verdict(operation, reply)):
             verdict = own
         elif reply.status == 429:
-            return Failure(Verdict.RATE_LIMIT, "", reply.retry_after, whole_key=False)
+            return VendorFailure(Verdict.RATE_LIMIT, "", reply.retry_after, whole_key=False)
         else:
             verdict = Verdict.NOT_VENDOR_API
-        return Failure(verdict, error_text(reply.json), reply.retry_after)
+        return VendorFailure(verdict, error_text(reply.json), reply.retry_after)
 
     def owns(self, url: str) -> bool:
         """Whether the address is on one of the vendor's own hosts."""
         return urlsplit(url).netloc.lower() in [urlsplit(own).netloc for own in (self.default_base, *self.other_hosts)]
 
-    def base(self, config: Config) -> str:
+    def base(self, config: VendorConfig) -> str:
         return str(config.get("baseURL") or self.default_base).rstrip("/")
 
-    def address(self, config: Config, path: str, *, own: str = "") -> str:
+    def address(self, config: VendorConfig, path: str, *, own: str = "") -> str:
         """Where a call goes. `own` is its real address, if that is not under the default base."""
         base = self.base(config)
         return own if own and base == self.default_base else base + path

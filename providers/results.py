@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from providers.wire import Json
+from providers.replies import Json
 
 _TRACKING = re.compile(r"(utm_[^=]*|fbclid|gclid|dclid|gbraid|wbraid|msclkid|yclid|igshid|mc_cid|mc_eid)(=|$)", re.I)
 _BLANK_OR_CONTROL = re.compile(r"[\x00-\x20\x7f\\]")
@@ -25,7 +25,7 @@ class Source:
 
 
 @dataclass(slots=True)
-class Results:
+class SearchResults:
     sources: list[Source]
     truncated: bool
     content: str = ""
@@ -36,7 +36,7 @@ class Results:
 
 
 @dataclass(slots=True)
-class Page:
+class FetchedPage:
     url: str
     content: str
     title: str = ""
@@ -46,7 +46,7 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class UsageReport:
     """What a vendor says of one key's usage. None is "not said", never "unlimited"."""
 
     key_used: float | None = None
@@ -57,7 +57,7 @@ class Reading:
     account_id: str = ""
 
 
-def identity(url: str) -> tuple[str, ...] | None:
+def page_identity(url: str) -> tuple[str, ...] | None:
     """What makes two addresses the same page; None for anything but HTTP(S) without credentials."""
     try:
         scheme, host, path, query, _fragment = urlsplit(url)
@@ -69,11 +69,11 @@ def identity(url: str) -> tuple[str, ...] | None:
     return scheme, host.lower().removesuffix(_DEFAULT_PORTS[scheme]), path or "/", *parameters
 
 
-def collect(found: Iterable[Source], limit: int | None, content: str = "") -> Results:
+def collect_results(found: Iterable[Source], limit: int | None, content: str = "") -> SearchResults:
     """Keep the first source for each safe address, and at most `limit` of them."""
     unique: dict[tuple[str, ...], Source] = {}
     for source in found:
-        if page := identity(source.url):
+        if page := page_identity(source.url):
             unique.setdefault(page, source)
     sources = list(unique.values())
-    return Results(sources[:limit], limit is not None and len(sources) > limit, content)
+    return SearchResults(sources[:limit], limit is not None and len(sources) > limit, content)

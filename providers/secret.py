@@ -12,11 +12,11 @@ _ESCAPABLE = re.compile(r"[^\w.-]")
 _HEADER_SAFE = re.compile(r"[!-~]{1,512}")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{16}")
 _SWITCH = re.compile(r"[a-z](?=[A-Z])|[0-9](?=[A-Za-z])")  # frequent in random text, and rare in words
-SHORTEST_SOUGHT = 8  # a shorter secret would be found in ordinary words
+MIN_MASKED_LENGTH = 8  # a shorter secret would be found in ordinary words
 
 
 @cache
-def key_start() -> re.Pattern[str]:
+def key_prefix_pattern() -> re.Pattern[str]:
     """Where a vendor's key or a dshweb token begins, with the "-" or "_" that may join it to what is before it.
 
     The first group is the prefix. One as short as "sk-" also ends ordinary words, so it counts only at a word's start.
@@ -26,7 +26,7 @@ def key_start() -> re.Pattern[str]:
     return re.compile(f"[-_]?({'|'.join(patterns)})")
 
 
-def clean(text: str) -> str:
+def normalize_pasted(text: str) -> str:
     """Undo what chat programs and input methods do: full-width forms and invisible characters.
 
     Each character is normalised by itself, since the time to normalise a run of combining marks grows with its square.
@@ -60,7 +60,7 @@ class Secret:
     def mask(self) -> str:
         """The vendor's prefix and the last four characters, or less where those would be most of it."""
         # Only a known prefix is safe to show: a passphrase has hyphens too.
-        found = re.match(f"{key_start().pattern}(?:dev-|prod-)?", self._value)
+        found = re.match(f"{key_prefix_pattern().pattern}(?:dev-|prod-)?", self._value)
         prefix = found.group() if found else ""
         rest = self._value.removeprefix(prefix)
         return f"{prefix}…{rest[-4:] if len(rest) >= 8 else ''}"
@@ -83,11 +83,11 @@ class Secret:
 
 def mask_secrets(text: str, known: Iterable[Secret] = ()) -> str:
     """`text` with a mask in place of each `known` secret, and of whatever is unmistakably a key or a token."""
-    masked = plain = clean(text)
+    masked = plain = normalize_pasted(text)
     for secret in known:
-        if len(secret.reveal()) >= SHORTEST_SOUGHT and secret.reveal() in masked:
+        if len(secret.reveal()) >= MIN_MASKED_LENGTH and secret.reveal() in masked:
             masked = masked.replace(secret.reveal(), secret.mask)
-    masked = re.sub(f"{key_start().pattern}((?:[A-Za-z0-9_-]|<__>)+)", _mask_if_random, masked)
+    masked = re.sub(f"{key_prefix_pattern().pattern}((?:[A-Za-z0-9_-]|<__>)+)", _mask_if_random, masked)
     return text if masked == plain else masked
 
 

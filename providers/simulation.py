@@ -18,7 +18,7 @@ import orjson
 
 
 @dataclass
-class Account:
+class SimulatedAccount:
     limit: float
     used: float = 0
     id: str = field(default_factory=lambda: secrets.token_hex(6))
@@ -26,8 +26,8 @@ class Account:
 
 
 @dataclass
-class Key:
-    account: Account
+class SimulatedKey:
+    account: SimulatedAccount
     used: float = 0
     limit: float | None = None
     retry_after: int | None = None  # while set, the key is rate-limited
@@ -42,7 +42,7 @@ class Key:
 
 
 @dataclass
-class Request:
+class SimulatedRequest:
     method: str
     path: str
     query: dict[str, str]
@@ -52,7 +52,7 @@ class Request:
 
 
 @dataclass
-class Response:
+class SimulatedResponse:
     """`body` is sent as JSON, or as it is if bytes; `chunks` is streamed instead. Status 0 drops the connection."""
 
     status: int
@@ -66,32 +66,32 @@ class Simulator(ABC):
     allowance: float  # of a new account
 
     def __init__(self) -> None:
-        self.keys: dict[str, Key] = {}
-        self.requests: deque[Request] = deque(maxlen=10_000)
+        self.keys: dict[str, SimulatedKey] = {}
+        self.requests: deque[SimulatedRequest] = deque(maxlen=10_000)
         self.answered = 0  # billable calls that succeeded
         self.delay = 0.0
         self.prefix = ""  # the path that a proxy mounts it under
         self.url = ""
-        self._scripted: deque[tuple[str | None, Response]] = deque()
-        self._reported: dict[str, Key] = {}
+        self._scripted: deque[tuple[str | None, SimulatedResponse]] = deque()
+        self._reported: dict[str, SimulatedKey] = {}
         self._lock = threading.Lock()
 
     @abstractmethod
-    def routes(self) -> Mapping[tuple[str, str], Callable[[Request], Response]]: ...
+    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]: ...
 
-    def unknown_path(self) -> Response:
-        return Response(404, {"detail": "Not Found"})
+    def unknown_path(self) -> SimulatedResponse:
+        return SimulatedResponse(404, {"detail": "Not Found"})
 
     def add_key(
-        self, value: str = "", *, account: Account | None = None, used: float = 0, limit: float | None = None
+        self, value: str = "", *, account: SimulatedAccount | None = None, used: float = 0, limit: float | None = None
     ) -> str:
         """Issue a key, on an account of its own unless given one, and return it."""
         value = value or self.key_prefix + secrets.token_hex(16)
-        self.keys[value] = Key(account or Account(self.allowance), limit=limit)
+        self.keys[value] = SimulatedKey(account or SimulatedAccount(self.allowance), limit=limit)
         self.keys[value].pay(used)
         return value
 
-    def script(self, *responses: Response, key: str | None = None) -> None:
+    def script(self, *responses: SimulatedResponse, key: str | None = None) -> None:
         """Give these to the next calls (with that key, if named) in place of the usual answers."""
         self._scripted.extend((key, response) for response in responses)
 
@@ -101,13 +101,13 @@ class Simulator(ABC):
             value: replace(key, account=replace(key.account)) for value, key in self.keys.items() if lagging
         }
 
-    def reported(self, value: str) -> Key:
+    def reported(self, value: str) -> SimulatedKey:
         return self._reported.get(value, self.keys[value])
 
-    def calls(self, path: str) -> list[Request]:
+    def calls(self, path: str) -> list[SimulatedRequest]:
         return [request for request in list(self.requests) if request.path == path]
 
-    def respond(self, request: Request) -> Response:
+    def respond(self, request: SimulatedRequest) -> SimulatedResponse:
         request.key = request.headers.get("x-api-key") or request.headers.get("authorization", "")[len("Bearer ") :]
         mounted = request.path.startswith(self.prefix)
         request.path = request.path.removeprefix(self.prefix) or "/"
@@ -168,12 +168,12 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = orjson.loads(raw) if raw else {}
-        request = Request(self.command, target.path, dict(parse_qsl(target.query)), headers, body)
+        request = SimulatedRequest(self.command, target.path, dict(parse_qsl(target.query)), headers, body)
         self._send(self.server.simulator.respond(request))
 
     do_GET = do_POST = _serve
 
-    def _send(self, response: Response) -> None:
+    def _send(self, response: SimulatedResponse) -> None:
         self.close_connection = not response.status or response.chunks is not None
         if not response.status:
             return

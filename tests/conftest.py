@@ -7,14 +7,14 @@ from django.db import connection
 from hypothesis import settings as hypothesis_settings
 
 import providers
+from dshweb.core.vault import master_key, unlock
 from dshweb.entries import store
 from dshweb.team import members
-from dshweb.vault import master, unlock
 from tests.support.postgres import Postgres
 from tests.support.process import ROOT, Installation
 from tests.support.site import PASSWORD, Site, running
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.alerts", "tests.support.browser"]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 hypothesis_settings.load_profile("seeded")
@@ -36,11 +36,11 @@ def django_db_modify_db_settings(request):
 @pytest.fixture
 def data(transactional_db):
     """An installation just after its first start."""
-    if not master.exists():
-        master.create()
+    if not master_key.exists():
+        master_key.create()
     cache.clear()
-    unlock.unlock()
-    store.ensure_web()
+    unlock.load_session_secret()
+    store.ensure_web_entry()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import click
 
-from dshweb.cli import harness, live, operations, serving, team
+from dshweb.cli import data_commands, dsh_commands, live_check_command, member_commands, serve_commands
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -11,7 +11,13 @@ def main() -> None:
     """A team's web search for DeepSeek Harness."""
 
 
-for command in serving.serve, serving.demo, team.member, team.token, live.live_check:
+for command in (
+    serve_commands.serve,
+    serve_commands.demo,
+    member_commands.member,
+    member_commands.token,
+    live_check_command.live_check,
+):
     main.add_command(command)
-for command in *harness.COMMANDS, *operations.COMMANDS:
+for command in *dsh_commands.COMMANDS, *data_commands.COMMANDS:
     main.add_command(command)

@@ -12,10 +12,10 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from dshweb.dashboard import webhooks
-from dshweb.dashboard.models import Format
-from dshweb.demo import history, stock
-from dshweb.demo.chat import Chat
+from dshweb.alerts import webhooks
+from dshweb.alerts.models import WebhookFormat
+from dshweb.demo import sample_calls, sample_keys
+from dshweb.demo.chat import ChatSimulator
 from dshweb.entries import plugins, store
 from dshweb.pools.models import Key
 from dshweb.team import members, tokens
@@ -32,23 +32,30 @@ def start(simulators: Mapping[str, Simulator], url: str) -> str:
     password_hash = members.hash_password(password)
     team = {
         name: members.add(name, name if name in Role.values else Role.MEMBER, password_hash, by=None)
-        for name in history.MEMBERS
+        for name in sample_calls.MEMBERS
     }
     admin = team["admin"]
-    for name, route in history.ENTRIES.items():
+    for name, route in sample_calls.ENTRIES.items():
         plugin = plugins.get(name)
         assert plugin.vendor
         simulators[plugin.vendor.id].delay = route.milliseconds / 1000
         store.create(name, name, plugin.demo_base, enabled=True, by=admin)
-    keys = stock.add_keys(simulators, admin)
-    past = history.write(team, keys)
-    stock.bring_up_to_date(simulators, keys, past)
-    stock.set_budgets(admin)
+    keys = sample_keys.add_keys(simulators, admin)
+    past = sample_calls.write(team, keys)
+    sample_keys.bring_up_to_date(simulators, keys, past)
+    sample_keys.set_budgets(admin)
 
-    chat = Chat().start()
+    chat = ChatSimulator().start()
     settings.TRUSTED_UPSTREAMS = frozenset({*settings.TRUSTED_UPSTREAMS, chat.url})
-    webhooks.add("On-call channel", Format.SLACK, chat.address(Format.SLACK), "", "en", by=admin)
-    webhooks.add("Platform group", Format.FEISHU, chat.address(Format.FEISHU), chat.sign_with(), "zh-hans", by=admin)
+    webhooks.add("On-call channel", WebhookFormat.SLACK, chat.address(WebhookFormat.SLACK), "", "en", by=admin)
+    webhooks.add(
+        "Platform group",
+        WebhookFormat.FEISHU,
+        chat.address(WebhookFormat.FEISHU),
+        chat.sign_with(),
+        "zh-hans",
+        by=admin,
+    )
 
     tokens.create(team["research-agent"], "server", by=admin)  # idle, so that it stays just under its budget
     team["research-agent"].tokens.update(last_used_at=timezone.now())
@@ -59,13 +66,15 @@ def start(simulators: Mapping[str, Simulator], url: str) -> str:
 
 
 def _search_forever(url: str, issued: list[str]) -> None:
-    while Key.objects.filter(read_at=None, read_error="").exists():  # first readings tell which keys share an account
+    while Key.objects.filter(checked_at=None, check_error="").exists():
         time.sleep(0.5)
-    stock.note_resets()
+    sample_keys.note_resets()
     connection.close()
     with httpx.Client(trust_env=False) as client:
         while True:
-            (entry,) = random.choices(list(history.ENTRIES), [each.share for each in history.ENTRIES.values()])
+            (entry,) = random.choices(
+                list(sample_calls.ENTRIES), [each.share for each in sample_calls.ENTRIES.values()]
+            )
             body = {"query": random.choice(QUERIES), "entry": entry}
             with suppress(httpx.HTTPError):
                 client.post(f"{url}/gateway/v1/search", json=body, headers={"X-API-Key": random.choice(issued)})

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from dshweb.entries import changes, drafts
+from dshweb.entries import diffs, drafts
 from dshweb.entries.snapshots import Snapshot
-from dshweb.schema.documents import MISSING, Op, Path, at, differences, same
-from dshweb.schema.nodes import token_of
+from dshweb.schemaforms.documents import MISSING, ConfigOp, ConfigPath, differences, json_equal, value_at
+from dshweb.schemaforms.nodes import token_of
 
 
 @dataclass(frozen=True)
-class Row:
-    path: Path
+class ConflictRow:
+    path: ConfigPath
     label: str
     was: str
     theirs: str  # "" if they left it alone
@@ -27,20 +27,22 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Choices:
+class ConflictChoices:
     sides: Mapping[str, str]  # "theirs" or "mine", by the key of a row
     compared: Snapshot  # what "theirs" was when they were chosen
 
-    def side(self, path: Path, theirs: Snapshot) -> str:
+    def side(self, path: ConfigPath, theirs: Snapshot) -> str:
         """Choosing to overwrite one value of theirs is no leave to overwrite a later one."""
         side = self.sides.get(_key(path), "")
         still_holds = side == "theirs" or (side == "mine" and _agree(self.compared, theirs, path))
         return side if still_holds else ""
 
 
-def compare(was: Snapshot, theirs: Snapshot, ops: Sequence[Op], choices: Choices | None = None) -> list[Row]:
+def compare(
+    was: Snapshot, theirs: Snapshot, ops: Sequence[ConfigOp], choices: ConflictChoices | None = None
+) -> list[ConflictRow]:
     """A row for each place that either changed. Where one changed a whole and the other a part, the whole."""
-    mine = drafts.applied(was, ops)
+    mine = drafts.apply_ops(was, ops)
     secrets = {*was.secret_paths, *theirs.secret_paths, *mine.secret_paths}
     their_changes = [*differences(was.base, theirs.base), *differences(was.user, theirs.user)]
     their_paths = [_outside(secrets, path) for path, _before, _after in their_changes]
@@ -53,13 +55,13 @@ def compare(was: Snapshot, theirs: Snapshot, ops: Sequence[Op], choices: Choices
             clash = by_them and by_me and not _agree(theirs, mine, path)
             kept = choices.side(path, theirs) if clash and choices else ""
             texts = _shown(was, theirs, path) if by_them else "", _shown(was, mine, path) if by_me else ""
-            rows.append(Row(path, changes.label(was, path), changes.shown(was, path), *texts, clash, kept))
+            rows.append(ConflictRow(path, diffs.label(was, path), diffs.shown(was, path), *texts, clash, kept))
     return rows
 
 
-def resolve(was: Snapshot, rows: Sequence[Row], ops: Sequence[Op]) -> list[Op]:
+def resolve(was: Snapshot, rows: Sequence[ConflictRow], ops: Sequence[ConfigOp]) -> list[ConfigOp]:
     """The operations to apply on top of theirs, without those in the rows where theirs is to stay."""
-    mine, resolved = drafts.applied(was, ops), []
+    mine, resolved = drafts.apply_ops(was, ops), []
     for row in rows:
         if row.kept != "theirs":
             own = [op for op in ops if op.path[: len(row.path)] == row.path]
@@ -68,26 +70,26 @@ def resolve(was: Snapshot, rows: Sequence[Row], ops: Sequence[Op]) -> list[Op]:
     return resolved
 
 
-def _agree(one: Snapshot, other: Snapshot, path: Path) -> bool:
-    return same(at(changes.in_force(one), path), at(changes.in_force(other), path))
+def _agree(one: Snapshot, other: Snapshot, path: ConfigPath) -> bool:
+    return json_equal(value_at(diffs.in_force(one), path), value_at(diffs.in_force(other), path))
 
 
-def _setting(entry: Snapshot, path: Path) -> Op:
-    value = at(entry.user, path)
-    return Op("unset", path, exact=True) if value is MISSING else Op("set", path, value, exact=True)
+def _setting(entry: Snapshot, path: ConfigPath) -> ConfigOp:
+    value = value_at(entry.user, path)
+    return ConfigOp("unset", path, exact=True) if value is MISSING else ConfigOp("set", path, value, exact=True)
 
 
-def _key(path: Path) -> str:
+def _key(path: ConfigPath) -> str:
     return ".".join(map(token_of, path))
 
 
-def _outside(secrets: Collection[Path], path: Path) -> Path:
+def _outside(secrets: Collection[ConfigPath], path: ConfigPath) -> ConfigPath:
     """A secret is one place, whatever it has inside."""
     return next((path[:length] for length in range(len(path)) if path[:length] in secrets), path)
 
 
-def _shown(was: Snapshot, now: Snapshot, path: Path) -> str:
-    text = changes.shown(now, path)
-    if text == changes.shown(was, path) and not _agree(was, now, path):
+def _shown(was: Snapshot, now: Snapshot, path: ConfigPath) -> str:
+    text = diffs.shown(now, path)
+    if text == diffs.shown(was, path) and not _agree(was, now, path):
         return _("a new secret") if path in now.secret_paths else _("%(value)s, with a new secret") % {"value": text}
     return text

@@ -6,25 +6,25 @@ from functools import partial
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from dshweb.entries import changes, snapshots
-from dshweb.entries.changes import Change
-from dshweb.entries.models import Action, Revision
+from dshweb.core.errors import NotFoundError
+from dshweb.entries import diffs, snapshots
+from dshweb.entries.diffs import FieldChange
+from dshweb.entries.models import Revision, RevisionAction
 from dshweb.entries.snapshots import Snapshot
-from dshweb.errors import NotFound
-from dshweb.schema import keeping
-from dshweb.schema.documents import Config, Path, same
+from dshweb.schemaforms import secret_merging
+from dshweb.schemaforms.documents import Config, ConfigPath, json_equal
 
 
 @dataclass(frozen=True)
-class Step:
+class HistoryItem:
     revision: Revision
-    changes: list[Change]
+    changes: list[FieldChange]
 
 
 def revisions(entry: Snapshot) -> QuerySet[Revision]:
     """Newest first, back to its creation. Those before belong to a deleted entry that had the same id."""
     under_id = Revision.objects.filter(entry__row_id=entry.id, number__lte=entry.revision).order_by("-number")
-    created = under_id.filter(action=Action.CREATE).values_list("number", flat=True)[0]
+    created = under_id.filter(action=RevisionAction.CREATE).values_list("number", flat=True)[0]
     return under_id.filter(number__gte=created).select_related("entry", "author")
 
 
@@ -33,23 +33,25 @@ def at_revision(entry: Snapshot, number: int) -> Snapshot:
         return entry
     revision = revisions(entry).filter(number=number).first() if number < entry.revision else None
     if revision is None:
-        raise NotFound(_("This entry has no revision %(n)d. It may have been deleted and added again.") % {"n": number})
-    return snapshots.of_revision(revision, entry.surroundings)
+        raise NotFoundError(
+            _("This entry has no revision %(n)d. It may have been deleted and added again.") % {"n": number}
+        )
+    return snapshots.of_revision(revision, entry.context)
 
 
-def steps(entry: Snapshot, first: int, last: int) -> list[Step]:
+def steps(entry: Snapshot, first: int, last: int) -> list[HistoryItem]:
     """The writes numbered from `first` to `last`, oldest first."""
     found, before = [], replace(entry, base={}, user={})
     for revision in revisions(entry).filter(number__range=(first - 1, last)).reverse():
         base, user = revision.layers()
         after = replace(entry, base=base, user=user)
         if revision.number >= first:
-            found.append(Step(revision, changes.between(before, after)))
+            found.append(HistoryItem(revision, diffs.between(before, after)))
         before = after
     return found
 
 
-def since(entry: Snapshot, number: int) -> list[Step]:
+def since(entry: Snapshot, number: int) -> list[HistoryItem]:
     """The writes after revision `number`; of very many, the last twenty."""
     return steps(entry, max(number, entry.revision - 20) + 1, entry.revision) if number < entry.revision else []
 
@@ -61,16 +63,16 @@ def restored(entry: Snapshot, number: int) -> Snapshot:
     """
     marks, past = entry.plugin.marks, at_revision(entry, number)
 
-    def new_problems(base: Config, user: Config) -> set[Path]:
+    def new_problems(base: Config, user: Config) -> set[ConfigPath]:
         return replace(entry, base=base, user=user).problems.keys() - entry.problems.keys()
 
     base, user = marks.withhold(past.base), marks.withhold(past.user)
-    if same(base, marks.withhold(entry.base)):
+    if json_equal(base, marks.withhold(entry.base)):
         base = entry.base
     else:
-        base = keeping.keep(marks, entry.base, base, partial(new_problems, user=user), by_position=False)
-    own = keeping.own_part(entry.user, entry.value)
-    user = keeping.keep(marks, own, user, partial(new_problems, base), by_position=False)
+        base = secret_merging.keep_secrets(marks, entry.base, base, partial(new_problems, user=user), by_position=False)
+    own = secret_merging.own_part(entry.user, entry.value)
+    user = secret_merging.keep_secrets(marks, own, user, partial(new_problems, base), by_position=False)
     return with_switch_of(replace(entry, base=base, user=user), entry)
 
 

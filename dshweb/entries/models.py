@@ -5,9 +5,9 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from dshweb.schema.documents import Config
+from dshweb.core.vault.models import Sealed
+from dshweb.schemaforms.documents import Config
 from dshweb.team.models import Member
-from dshweb.vault.models import Sealed
 
 
 class ImportedPlugin(Sealed):
@@ -43,7 +43,7 @@ class StandIn(models.Model):
     row_id = models.CharField(max_length=128)
 
 
-class Action(models.TextChoices):
+class RevisionAction(models.TextChoices):
     CREATE = "create", _("created it")
     EDIT = "edit", _("edited it")
     RESTORE = "restore", _("restored an earlier revision")
@@ -61,7 +61,7 @@ class Revision(Sealed):
     number = models.PositiveIntegerField()
     author = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")  # none: dshweb itself
     at = models.DateTimeField(default=timezone.now)
-    action = models.CharField(max_length=16, choices=Action)
+    action = models.CharField(max_length=16, choices=RevisionAction)
     plugin = models.CharField(max_length=214)
     enabled = models.BooleanField()
     shared = models.BooleanField(default=False)  # `dshweb sync` brings it to members' machines

@@ -13,12 +13,12 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 import providers
+from dshweb.core.errors import InvalidInputError
 from dshweb.entries.models import ImportedPlugin
-from dshweb.errors import Invalid
-from dshweb.schema import graph
-from dshweb.schema.documents import Config, Schema
-from dshweb.schema.secrets import Marks
-from dshweb.schema.shapes import Shape, words
+from dshweb.schemaforms import references
+from dshweb.schemaforms.documents import Config, Schema
+from dshweb.schemaforms.secret_fields import FieldMarks
+from dshweb.schemaforms.shapes import Shape, localized_text
 from providers.contract import Operation, Vendor
 
 WEB = "web"
@@ -39,23 +39,23 @@ class Plugin:
 
     @cached_property
     def rules(self) -> Schema:
-        return graph.link(self.schema)
+        return references.link(self.schema)
 
     @cached_property
     def shape(self) -> Shape:
         return Shape([self.rules])
 
     @cached_property
-    def marks(self) -> Marks:
-        return Marks.of(self.rules, *map(graph.link, self.former))
+    def marks(self) -> FieldMarks:
+        return FieldMarks.of(self.rules, *map(references.link, self.former))
 
     @property
     def title(self) -> str:
-        return words(self.shape.parts, "title") or self.name
+        return localized_text(self.shape.parts, "title") or self.name
 
     @property
     def description(self) -> str:
-        return words(self.shape.parts, "description")
+        return localized_text(self.shape.parts, "description")
 
     @property
     def defaults_in_force(self) -> bool:
@@ -91,7 +91,7 @@ def built_in() -> dict[str, Plugin]:
     return {plugin.name: plugin for plugin in plugins}
 
 
-def every() -> dict[str, Plugin]:
+def list_plugins() -> dict[str, Plugin]:
     return built_in() | _imported(ImportedPlugin.objects.order_by("name"))
 
 
@@ -103,7 +103,7 @@ def find(name: str) -> Plugin | None:
 
 def get(name: str) -> Plugin:
     if (plugin := find(name)) is None:
-        raise Invalid(problem := _("There is no such plugin."), {"plugin": problem})
+        raise InvalidInputError(problem := _("There is no such plugin."), {"plugin": problem})
     return plugin
 
 

@@ -10,23 +10,25 @@ from django.db.models import Exists, F, OuterRef, QuerySet, TextChoices
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from dshweb.causes import Cause, Failed
+from dshweb.core import merging
+from dshweb.core.causes import CallError, Cause
+from dshweb.core.environment import origin_of
+from dshweb.core.errors import NotFoundError
+from dshweb.core.outbound import guard
 from dshweb.entries import plugins
-from dshweb.entries.models import Action, Revision, StandIn
+from dshweb.entries.models import Revision, RevisionAction, StandIn
 from dshweb.entries.plugins import Plugin
-from dshweb.environment import origin_of
-from dshweb.errors import NotFound
-from dshweb.outbound import guard, origins
+from dshweb.origins import approvals
 from dshweb.pools import paste, pools
 from dshweb.pools.models import Key, Pool
-from dshweb.schema import documents, validation
-from dshweb.schema.documents import MISSING, Config, Path
-from dshweb.schema.vacancies import vacancies
+from dshweb.schemaforms import documents, validation
+from dshweb.schemaforms.documents import MISSING, Config, ConfigPath
+from dshweb.schemaforms.secret_fields import unset_secret_paths
 from providers.contract import Operation, Vendor
 from providers.secret import Secret
 
 
-class Source(TextChoices):
+class KeySource(TextChoices):
     """Where an entry's key comes from, in order of precedence."""
 
     LITERAL = "literal", gettext_lazy("the entry's own key")
@@ -37,7 +39,7 @@ class Source(TextChoices):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class EntryContext:
     """What an entry's readiness depends on, beyond its own config."""
 
     pools: Mapping[str, Pool]
@@ -46,12 +48,12 @@ class Surroundings:
     stand_ins: Mapping[str, str]  # by operation
 
     @classmethod
-    def load(cls) -> "Surroundings":
+    def load(cls) -> "EntryContext":
         found = Pool.objects.annotate(stocked=Exists(Key.objects.filter(pool=OuterRef("pk"))))
         return cls(
             pools={pool.name: pool for pool in found},
             stocked={pool.name for pool in found if pool.stocked},
-            approved=origins.approved(),
+            approved=approvals.list_approved(),
             stand_ins=dict(StandIn.objects.values_list("operation", "row_id")),
         )
 
@@ -66,48 +68,48 @@ class Snapshot:
     revision: int
     base: Config
     user: Config
-    surroundings: Surroundings
+    context: EntryContext
     shared: bool = False
 
     @cached_property
     def value(self) -> Config:
-        return documents.merge(self.plugin.shape.defaults, self.base, self.user)
+        return merging.merge(self.plugin.shape.defaults, self.base, self.user)
 
     @cached_property
-    def secret_paths(self) -> list[Path]:
+    def secret_paths(self) -> list[ConfigPath]:
         """Where `value` holds secrets. `plugin.marks` finds and withholds them in any other document."""
         return list(self.plugin.marks.paths(self.value))
 
     @cached_property
-    def problems(self) -> dict[Path, str]:
+    def problems(self) -> dict[ConfigPath, str]:
         """Defaults may supply what is required, but one that its own schema refuses is not held against anyone."""
         rules, marks = self.plugin.rules, self.plugin.marks
-        found = validation.problems(rules, marks, documents.merge(self.base, self.user))
+        found = validation.problems(rules, marks, merging.merge(self.base, self.user))
         with_defaults = validation.problems(rules, marks, self.value) if found else {}
         return {path: problem for path, problem in found.items() if path in with_defaults} or (with_defaults and found)
 
     @property
     def vendor(self) -> Vendor:
         if self.plugin.vendor is None:
-            raise NotFound(_("The entry %(id)s only holds settings; it has no vendor.") % {"id": self.id})
+            raise NotFoundError(_("The entry %(id)s only holds settings; it has no vendor.") % {"id": self.id})
         return self.plugin.vendor
 
     @cached_property
     def pool_name(self) -> str:
-        return pools.canonical(self.value["apiKeyEnv"]) if self.plugin.vendor else ""
+        return pools.canonical_name(self.value["apiKeyEnv"]) if self.plugin.vendor else ""
 
     @cached_property
     def pool(self) -> Pool | None:
-        return self.surroundings.pools.get(self.pool_name)
+        return self.context.pools.get(self.pool_name)
 
     @cached_property
-    def obstacle(self) -> str:
+    def base_url_problem(self) -> str:
         """Why its base URL cannot be used, or ""."""
         if self.plugin.vendor is None:
             return ""
         if self._lacks_opt_in:
             return _("The base URL is not the vendor's own, and allowCustomBaseURL is off.")
-        return guard.obstacle(self.vendor.base(self.value), self.vendor, self.surroundings.approved)
+        return guard.url_problem(self.vendor.base(self.value), self.vendor, self.context.approved)
 
     @property
     def has_custom_base(self) -> bool:
@@ -117,14 +119,16 @@ class Snapshot:
     def _lacks_opt_in(self) -> bool:
         return self.value.get("allowCustomBaseURL") is False and self.has_custom_base
 
-    def refusal(self, operation: Operation) -> Failed | None:
+    def call_error(self, operation: Operation) -> CallError | None:
         """Why its settings keep it from making such a call. Its pool's keys are judged by `pools.states`."""
-        if self.obstacle:
-            return Failed(Cause.BLOCKED_ADDRESS, self.obstacle, remedy=self._way_past_obstacle(), entry_id=self.id)
-        if self.source in (Source.NONE, Source.KEYLESS) and operation not in self.vendor.keyless:
+        if self.base_url_problem:
+            return CallError(
+                Cause.BLOCKED_ADDRESS, self.base_url_problem, remedy=self._way_past_obstacle(), entry_id=self.id
+            )
+        if self.source in (KeySource.NONE, KeySource.KEYLESS) and operation not in self.vendor.keyless:
             message = _("%(id)s has no key: the pool %(pool)s is empty, and the server has no %(variable)s.")
             names = {"id": self.id, "pool": self.pool_name, "variable": self.vendor.key_variables[0]}
-            return Failed(Cause.NO_KEY, message % names, entry_id=self.id)
+            return CallError(Cause.NO_KEY, message % names, entry_id=self.id)
         return None
 
     def _way_past_obstacle(self) -> str:
@@ -138,31 +142,31 @@ class Snapshot:
         return _("Reset the base URL, or list its origin in DSHWEB_TRUSTED_UPSTREAMS and restart.")
 
     @cached_property
-    def credentials(self) -> tuple[Source, tuple[Secret, ...]]:
+    def credentials(self) -> tuple[KeySource, tuple[Secret, ...]]:
         """The source in effect, with its keys unless it is a pool."""
         if literal := self.value.get("apiKey"):
-            return Source.LITERAL, (Secret(literal),)
-        if self.pool_name in self.surroundings.stocked:
-            return Source.POOL, ()
-        if keys := paste.listed(" ".join(os.environ.get(name, "") for name in self.vendor.key_variables)):
-            return Source.ENVIRONMENT, keys
-        return Source.KEYLESS if Operation.SEARCH in self.vendor.keyless else Source.NONE, ()
+            return KeySource.LITERAL, (Secret(literal),)
+        if self.pool_name in self.context.stocked:
+            return KeySource.POOL, ()
+        if keys := paste.keys_in_variable(" ".join(os.environ.get(name, "") for name in self.vendor.key_variables)):
+            return KeySource.ENVIRONMENT, keys
+        return KeySource.KEYLESS if Operation.SEARCH in self.vendor.keyless else KeySource.NONE, ()
 
     @property
-    def source(self) -> Source:
-        return self.credentials[0] if self.plugin.vendor else Source.NONE
+    def source(self) -> KeySource:
+        return self.credentials[0] if self.plugin.vendor else KeySource.NONE
 
     @property
     def available(self) -> bool:
-        return self.enabled and not self.obstacle
+        return self.enabled and not self.base_url_problem
 
     @property
     def ready(self) -> bool:
-        return self.enabled and not (self.refusal(Operation.SEARCH) if self.plugin.vendor else self.problems)
+        return self.enabled and not (self.call_error(Operation.SEARCH) if self.plugin.vendor else self.problems)
 
     def public(self, *, writable: bool) -> dict[str, Any]:
         marks = self.plugin.marks
-        secrets = dict.fromkeys([*self.secret_paths, *vacancies(self.plugin.shape, marks, self.value)])
+        secrets = dict.fromkeys([*self.secret_paths, *unset_secret_paths(self.plugin.shape, marks, self.value)])
         return {
             "id": self.id,
             "plugin": self.plugin.name,
@@ -173,43 +177,50 @@ class Snapshot:
             "base": marks.withhold(self.base),
             "user": marks.withhold(self.user),
             "secrets": [
-                {"path": list(path), "set": documents.at(self.value, path) not in (MISSING, "", None)}
+                {"path": list(path), "set": documents.value_at(self.value, path) not in (MISSING, "", None)}
                 for path in secrets
             ],
             "writable": writable,
             "available": self.available,
             "ready": self.ready,
             "keySource": self.source.value if self.plugin.vendor else None,
-            "obstacle": self.obstacle or None,
+            "obstacle": self.base_url_problem or None,
         }
 
 
 def get_snapshot(row_id: str) -> Snapshot:
     revision = current_revisions().filter(entry__row_id=row_id).first() if row_id.isprintable() else None
     if revision is None:
-        raise NotFound(_("There is no entry with the id %(id)s.") % {"id": row_id})
-    return of_revision(revision, Surroundings.load())
+        raise NotFoundError(_("There is no entry with the id %(id)s.") % {"id": row_id})
+    return of_revision(revision, EntryContext.load())
 
 
-def every(*, built_in_only: bool = False) -> dict[str, Snapshot]:
+def list_entries(*, built_in_only: bool = False) -> dict[str, Snapshot]:
     """All entries, oldest first. Searching needs only those of built-in plugins."""
     revisions = current_revisions().order_by("entry__created_at", "entry")
     if built_in_only:
         revisions = revisions.filter(plugin__in=plugins.built_in())
-    surroundings = Surroundings.load()
-    return {revision.entry.row_id: of_revision(revision, surroundings) for revision in revisions}
+    context = EntryContext.load()
+    return {revision.entry.row_id: of_revision(revision, context) for revision in revisions}
 
 
 def of_plugin(name: str) -> list[Snapshot]:
-    surroundings = Surroundings.load()
-    return [of_revision(revision, surroundings) for revision in current_revisions().filter(plugin=name)]
+    context = EntryContext.load()
+    return [of_revision(revision, context) for revision in current_revisions().filter(plugin=name)]
 
 
 def current_revisions() -> QuerySet[Revision]:
-    return Revision.objects.filter(number=F("entry__revision")).exclude(action=Action.DELETE).select_related("entry")
+    return (
+        Revision.objects.filter(number=F("entry__revision"))
+        .exclude(action=RevisionAction.DELETE)
+        .select_related("entry")
+    )
 
 
-def of_revision(revision: Revision, surroundings: Surroundings) -> Snapshot:
+def of_revision(revision: Revision, context: EntryContext) -> Snapshot:
     plugin = plugins.get(revision.plugin)
     state = revision.enabled, revision.number, *revision.layers()
-    return Snapshot(revision.entry.row_id, plugin, *state, surroundings, revision.shared)
+    return Snapshot(revision.entry.row_id, plugin, *state, context, revision.shared)
+
+
+Entries = Mapping[str, Snapshot]

@@ -7,13 +7,13 @@ from datetime import datetime
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
-from dshweb.pools import pacing, periods, states, sums
-from dshweb.pools.models import Account, Grouping, Key, Pool, State
-from dshweb.pools.periods import Period
-from dshweb.pools.states import KeyCounts
+from dshweb.pools import billing_periods, check_schedule, key_states, sql
+from dshweb.pools.billing_periods import BillingPeriod
+from dshweb.pools.key_states import KeyCounts
+from dshweb.pools.models import Account, Grouping, Key, KeyState, Pool
 
 SYMBOLS = {"USD": "$", "CNY": "¥"}
-STALE_AFTER = 6 * pacing.INTERVAL
+STALE_AFTER = 6 * check_schedule.INTERVAL
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Gauge:
     used: float | None  # None for a balance, and where no reading covers this period
     limit: float | None  # None where the vendor has told of none
     remaining: float | None
-    read_at: datetime | None
+    checked_at: datetime | None
     stale: bool
     currency: str  # of a balance; "" for any other kind
 
@@ -41,7 +41,7 @@ class Gauge:
 class PoolGauge(Gauge):
     at_least: bool  # some keys have no reading, or may be on accounts of their own
     reported: float | None  # by the vendor, this period
-    period: Period | None  # a balance has none
+    period: BillingPeriod | None  # a balance has none
     reset_at: datetime | None  # since when the vendor's count runs, if readings have shown that for every account
     counts: KeyCounts
     unsure_accounts: list[int]  # those with a key to ask an admin about, the largest first
@@ -51,7 +51,7 @@ class PoolGauge(Gauge):
         return self.period.end if self.period else None
 
     @property
-    def states(self) -> dict[State, int]:
+    def states(self) -> dict[KeyState, int]:
         return self.counts.states
 
     @property
@@ -64,29 +64,29 @@ class KeyGauge(Gauge):
     """Its limit is whichever the key will meet first: its own or its account's."""
 
     key: Key
-    state: State
+    state: KeyState
     account_keys: int
     at_least: bool  # its account's figures are the poorest of several keys that may not belong together
 
     @property
-    def benched(self) -> bool:
-        return self.state not in (State.ACTIVE, State.PAUSED)
+    def is_suspended(self) -> bool:
+        return self.state not in (KeyState.ACTIVE, KeyState.PAUSED)
 
 
-def figure(value: float, currency: str = "") -> str:
+def format_amount(value: float, currency: str = "") -> str:
     """Rounded down, money too."""
     if not currency:
         return f"{int(value):,}"
     return f"{SYMBOLS.get(currency, f'{currency} ')}{int(round(value * 100, 4)) / 100:,.2f}"
 
 
-def of_keys(pool: Pool, keys: QuerySet[Key]) -> list[KeyGauge]:
-    rows = list(states.with_state(keys))
+def key_gauges(pool: Pool, keys: QuerySet[Key]) -> list[KeyGauge]:
+    rows = list(key_states.with_state(keys))
     accounts = _accounts(Account.objects.filter(pk__in={key.account_id for key in rows if key.account_id}))
     kind, now = pool.vendor.meter.kind, timezone.now()
     gauges = []
     for key in rows:
-        state = State(key.state)  # type: ignore[attr-defined]
+        state = KeyState(key.state)  # type: ignore[attr-defined]
         used, limit, sharing, unsure = key.used, key.cap, 1, 0
         if key.account_id in accounts:
             account_used, account_limit, sharing, unsure = accounts[key.account_id]
@@ -97,11 +97,11 @@ def of_keys(pool: Pool, keys: QuerySet[Key]) -> list[KeyGauge]:
         gauges.append(
             KeyGauge(
                 kind=kind,
-                used=used if _counts_use(pool, key.read_at, now) else None,
+                used=used if _counts_use(pool, key.checked_at, now) else None,
                 limit=None if kind == "balance" else limit,
-                remaining=None if limit is None else 0 if state is State.SPENT else _left(limit - used),
-                read_at=key.read_at,
-                stale=_stale(key.read_at, bool(key.read_error), now),
+                remaining=None if limit is None else 0 if state is KeyState.SPENT else _left(limit - used),
+                checked_at=key.checked_at,
+                stale=_stale(key.checked_at, bool(key.check_error), now),
                 currency=_currency(pool),
                 key=key,
                 state=state,
@@ -112,19 +112,19 @@ def of_keys(pool: Pool, keys: QuerySet[Key]) -> list[KeyGauge]:
     return gauges
 
 
-def of_pool(pool: Pool) -> PoolGauge:
-    return of_pools([pool])[pool]
+def pool_gauge(pool: Pool) -> PoolGauge:
+    return pool_gauges([pool])[pool]
 
 
-def of_pools(pools: Iterable[Pool]) -> dict[Pool, PoolGauge]:
+def pool_gauges(pools: Iterable[Pool]) -> dict[Pool, PoolGauge]:
     """Only credit that a key in rotation can reach is counted as left."""
     pools, now = list(pools), timezone.now()
     ids = [pool.pk for pool in pools]
-    counts, credits = states.count(ids, now), sums.of_pools(ids, now)
+    counts, credits = key_states.count_keys(ids, now), sql.credit_by_pool(ids, now)
     return {pool: _pool_gauge(pool, counts[pool.pk], credits[pool.pk], now) for pool in pools}
 
 
-def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: datetime) -> PoolGauge:
+def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sql.AccountCredit], now: datetime) -> PoolGauge:
     meter = pool.vendor.meter
     unsure = [credit for credit in credits if credit.unsure_account]
     counted = [credit for credit in credits if credit.sure_keys]
@@ -135,8 +135,8 @@ def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: 
         counted, left = [richest], richest.left
     limited = any(credit.limited for credit in counted)
     known = limited or left > 0
-    read_at = counts.oldest_reading or counts.newest_reading
-    counts_use = bool(counted) and _counts_use(pool, read_at, now)
+    checked_at = counts.oldest_reading or counts.newest_reading
+    counts_use = bool(counted) and _counts_use(pool, checked_at, now)
     reset_at = min((credit.reset_at for credit in counted if credit.reset_at), default=None)
     resets_known = not any(credit.unknown_resets for credit in counted)
     return PoolGauge(
@@ -144,27 +144,27 @@ def _pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sums.Credit], now: 
         used=sum(credit.used for credit in counted) if counts_use else None,
         limit=sum(credit.limit for credit in counted) if limited and meter.kind != "balance" else None,
         remaining=_left(left) if known else None,
-        read_at=read_at,
-        stale=_stale(read_at, bool(counts.failing), now),
+        checked_at=checked_at,
+        stale=_stale(checked_at, bool(counts.failing), now),
         currency=_currency(pool),
         at_least=bool(counted and (counts.unread or unsure or (known and any(one.unlimited for one in counted)))),
         reported=sum(credit.reported for credit in counted) if counts_use else None,
-        period=None if meter.kind == "balance" else periods.current(meter, now, reset_at),
+        period=None if meter.kind == "balance" else billing_periods.current(meter, now, reset_at),
         reset_at=reset_at if resets_known else None,
         counts=counts,
         unsure_accounts=[credit.unsure_account or 0 for credit in sorted(unsure, key=_largest_first)],
     )
 
 
-def _largest_first(credit: sums.Credit) -> tuple[int, int | None]:
+def _largest_first(credit: sql.AccountCredit) -> tuple[int, int | None]:
     return -credit.keys, credit.unsure_account
 
 
-def _counts_use(pool: Pool, read_at: datetime | None, now: datetime) -> bool:
+def _counts_use(pool: Pool, checked_at: datetime | None, now: datetime) -> bool:
     """Whether there is a figure for what has been used. Yesterday's count of calls says nothing of today's."""
     meter = pool.vendor.meter
     if meter.kind == "calls":
-        return read_at is not None and read_at >= periods.current(meter, now).start
+        return checked_at is not None and checked_at >= billing_periods.current(meter, now).start
     return meter.kind == "credits"
 
 
@@ -188,5 +188,5 @@ def _left(amount: float) -> float:
     return max(0.0, round(amount, 6))
 
 
-def _stale(read_at: datetime | None, failing: bool, now: datetime) -> bool:
-    return read_at is not None and (failing or now - read_at > STALE_AFTER)
+def _stale(checked_at: datetime | None, failing: bool, now: datetime) -> bool:
+    return checked_at is not None and (failing or now - checked_at > STALE_AFTER)

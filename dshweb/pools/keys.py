@@ -6,11 +6,11 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from dshweb.db import sql
-from dshweb.db.locks import changing
-from dshweb.errors import Conflict, Invalid, NotFound
+from dshweb.core.db import sql
+from dshweb.core.db.locks import write_and_notify_workers
+from dshweb.core.errors import ConflictError, InvalidInputError, NotFoundError
 from dshweb.pools import accounts, paste
-from dshweb.pools.models import Key, Pool, State, unseal_key
+from dshweb.pools.models import Key, KeyState, Pool, unseal_key
 from dshweb.team import audit, labels
 from dshweb.team.models import Member
 from providers.secret import Secret
@@ -19,25 +19,25 @@ from providers.secret import Secret
 def get(pool: Pool, key_id: int) -> Key:
     key = pool.keys.filter(pk=key_id).first()
     if key is None:
-        raise NotFound(_("There is no such key in this pool."))
+        raise NotFoundError(_("There is no such key in this pool."))
     return key
 
 
-def preview(pool: Pool, text: str) -> list[paste.Found]:
+def preview(pool: Pool, text: str) -> list[paste.PastedItem]:
     return _compare_with_pool(pool, paste.parse(text, pool.vendor))
 
 
-def add(pool: Pool, text: str, *, by: Member | None) -> list[paste.Found]:
+def add(pool: Pool, text: str, *, by: Member | None) -> list[paste.PastedItem]:
     """Store the new keys in `text`, and return all that was found there. Call it without the write lock."""
     return add_found(pool, paste.parse(text, pool.vendor), by=by)
 
 
-def add_found(pool: Pool, found: list[paste.Found], *, by: Member | None) -> list[paste.Found]:
+def add_found(pool: Pool, found: list[paste.PastedItem], *, by: Member | None) -> list[paste.PastedItem]:
     """`add`, for a caller that holds the write lock, and so has read the text beforehand."""
     if not any(item.secret for item in found):
         problem = " ".join([_("No usable key was found."), *dict.fromkeys(item.note for item in found)])
-        raise Invalid(problem, {"text": problem})
-    with changing():
+        raise InvalidInputError(problem, {"text": problem})
+    with write_and_notify_workers():
         found = _compare_with_pool(pool, found)
         new = [item.secret for item in found if item.secret and item.status == "new"]
         first = pool.keys.count()
@@ -45,7 +45,7 @@ def add_found(pool: Pool, found: list[paste.Found], *, by: Member | None) -> lis
         for key, secret in zip(keys, new, strict=True):  # a ciphertext is bound to its row, so the row comes first
             key.seal(secret)
         # The ORM would hold the lock twice as long over a large paste.
-        sql.for_each(
+        sql.execute_many(
             "UPDATE pools_key SET sealed = %s, mask = %s WHERE id = %s", [(k.sealed, k.mask, k.pk) for k in keys]
         )
         if keys:
@@ -64,13 +64,13 @@ def update(
     by: Member | None,
 ) -> None:
     """`seen_label` is the label that a form began with. Positions count from 0, and the key at 0 is the primary."""
-    label = None if label is None or label.strip() == seen_label else labels.checked(label, field="label")
-    with changing():
+    label = None if label is None or label.strip() == seen_label else labels.clean_label(label, field="label")
+    with write_and_notify_workers():
         key = get(pool, key_id)
         if label is not None and label != key.label:
             if seen_label not in (None, key.label):
                 problem = _("Someone else has changed the label to “%(label)s”. Nothing was saved.")
-                raise Conflict(problem := problem % {"label": key.label}, {"label": problem})
+                raise ConflictError(problem := problem % {"label": key.label}, {"label": problem})
             key.label = label
             audit.record(by, "key.label", pool.name, f"{key.mask}: {key.label}")
         if paused is not None and paused != key.paused:
@@ -86,38 +86,38 @@ def update(
 
 def reinstate(pool: Pool, key_id: int, *, by: Member) -> None:
     """Put a benched key back in rotation now, for an admin who has mended it at the vendor."""
-    with changing():
+    with write_and_notify_workers():
         key = get(pool, key_id)
-        key.bench, key.benched_until, key.reason, key.read_after = State.ACTIVE, None, "", timezone.now()
+        key.vendor_state, key.cooling_until, key.reason, key.next_check_at = KeyState.ACTIVE, None, "", timezone.now()
         key.save()
         audit.record(by, "key.reinstate", pool.name, key.mask)
 
 
 def replace(pool: Pool, key_id: int, text: str, *, by: Member) -> None:
     """Swap in another key. The label, place, pause and ledger stay; verdicts and figures were the old key's."""
-    secret = paste.one_key(text, pool.vendor, field="text")
-    with changing():
+    secret = paste.parse_one_key(text, pool.vendor, field="text")
+    with write_and_notify_workers():
         old = get(pool, key_id)
         if secret in _secrets(pool):
-            raise Invalid(problem := _("That key is already in this pool."), {"text": problem})
+            raise InvalidInputError(problem := _("That key is already in this pool."), {"text": problem})
         new = Key(pk=old.pk, pool=pool, label=old.label, position=old.position, paused=old.paused, turn=old.turn)
         new.seal(secret)
-        accounts.release(old)
+        accounts.detach_key(old)
         old.usagecall_set.update(key=None)  # they count against the old key's account, not the new one's
         new.save()
         audit.record(by, "key.replace", pool.name, f"{old.mask} → {new.mask}")
 
 
 def delete(pool: Pool, key_id: int, *, by: Member) -> None:
-    with changing():
+    with write_and_notify_workers():
         key = get(pool, key_id)
-        accounts.release(key)
+        accounts.detach_key(key)
         _close_gap(key)
         key.delete()
         audit.record(by, "key.delete", pool.name, key.mask)
 
 
-def _compare_with_pool(pool: Pool, found: list[paste.Found]) -> list[paste.Found]:
+def _compare_with_pool(pool: Pool, found: list[paste.PastedItem]) -> list[paste.PastedItem]:
     """Call each key that the pool already holds a duplicate, and refuse more than it has room for."""
     stored = _secrets(pool)
     if len(stored | {item.secret for item in found if item.secret}) > paste.MAX_KEYS:

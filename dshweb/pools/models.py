@@ -4,8 +4,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from dshweb.vault import master
-from dshweb.vault.models import Sealed
+from dshweb.core.vault import master_key
+from dshweb.core.vault.models import Sealed
 from providers import vendors
 from providers.contract import Vendor
 from providers.secret import Secret
@@ -20,7 +20,7 @@ class Strategy(models.TextChoices):
     PRIMARY_FIRST = "primary-first", _("Primary first")
 
 
-class State(models.TextChoices):
+class KeyState(models.TextChoices):
     ACTIVE = "active", _("Active")
     COOLING = "cooling", _("Cooling")
     SPENT = "spent", _("Spent")
@@ -67,8 +67,8 @@ class Key(Sealed):
     turn = models.BigIntegerField(default=0)  # the ledger id of its last use in rotation
 
     paused = models.BooleanField(default=False)
-    bench = models.CharField(max_length=16, choices=State, default=State.ACTIVE)  # the vendor's last verdict
-    benched_until = models.DateTimeField(null=True)  # the end of its cooling; other verdicts do not end by themselves
+    vendor_state = models.CharField(max_length=16, choices=KeyState, default=KeyState.ACTIVE)
+    cooling_until = models.DateTimeField(null=True)  # the end of its cooling; other verdicts do not end by themselves
     reason = models.CharField(max_length=400)
     shows_in_usage = models.BooleanField(default=True)  # whether a reading can tell that its verdict no longer holds
     tried_at = models.DateTimeField(default=NEVER)  # while benched: when a real call last used it
@@ -82,15 +82,17 @@ class Key(Sealed):
     reported = models.FloatField(default=0)  # its own usage at its last reading
     account_reported = models.FloatField(null=True)  # its account's, in the same reading
     account_cap = models.FloatField(null=True)
-    read_at = models.DateTimeField(null=True)
-    read_error = models.CharField(max_length=400)
-    read_after = models.DateTimeField(default=timezone.now, db_index=True)
+    checked_at = models.DateTimeField(null=True)
+    check_error = models.CharField(max_length=400)
+    next_check_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["pool", "position"]),
             models.Index(fields=["pool", "turn", "position"]),
-            models.Index(fields=["pool", "tried_at"], name="benched_keys", condition=~models.Q(bench="active")),
+            models.Index(
+                fields=["pool", "tried_at"], name="suspended_keys", condition=~models.Q(vendor_state="active")
+            ),
         ]
 
     @property
@@ -119,4 +121,4 @@ def key_row(pool_id: int, key_id: int) -> str:
 
 
 def unseal_key(sealed: str, pool_id: int, key_id: int) -> Secret:
-    return Secret(master.unseal(sealed, key_row(pool_id, key_id)))
+    return Secret(master_key.unseal(sealed, key_row(pool_id, key_id)))

@@ -7,11 +7,11 @@ from typing import Literal
 
 from django.utils.translation import gettext as _
 
-from dshweb.errors import Invalid
+from dshweb.core.errors import InvalidInputError
 from dshweb.team import tokens
 from providers import vendors
 from providers.contract import Vendor
-from providers.secret import Secret, clean, key_start
+from providers.secret import Secret, key_prefix_pattern, normalize_pasted
 
 MAX_KEYS = 5000
 MAX_LINES = 50_000
@@ -35,56 +35,58 @@ _OTHER_KEY = re.compile(r"(?!//)[\w.~+/<>-]{1,512}", re.A)
 
 
 @dataclass(frozen=True)
-class Found:
+class PastedItem:
     line: int
     status: Literal["new", "duplicate", "unusable"]
     secret: Secret | None = None
     note: str = ""
 
 
-def parse(text: str, vendor: Vendor) -> list[Found]:
+def parse(text: str, vendor: Vendor) -> list[PastedItem]:
     """Everything in `text` that is or was meant to be a key. A long text is slow, so read it outside the lock."""
     if len(text) > MAX_CHARACTERS or len(text.splitlines()) > MAX_LINES:
         raise too_much()
-    text = _EMPHASIS.sub(r"\2", clean(text))
+    text = _EMPHASIS.sub(r"\2", normalize_pasted(text))
     # Beside keys in the vendor's usual form, anything else is far more likely a label or another service's secret.
     strict = _has_key_of(vendor, text)
     seen, found = set(), []
     for number, line in enumerate(text.splitlines(), 1):
         for word, problem in _read_line(line, vendor, strict):
             if problem:
-                found.append(Found(number, "unusable", note=problem))
+                found.append(PastedItem(number, "unusable", note=problem))
             else:
-                found.append(Found(number, "duplicate" if word in seen else "new", Secret(word)))
+                found.append(PastedItem(number, "duplicate" if word in seen else "new", Secret(word)))
                 seen.add(word)
             if len(seen) > MAX_KEYS or len(found) > 2 * MAX_KEYS:
                 raise too_much()
     return found
 
 
-def too_much() -> Invalid:
+def too_much() -> InvalidInputError:
     problem = _("That is too much for one pool, which holds up to %(most)s keys.") % {"most": f"{MAX_KEYS:,}"}
-    return Invalid(problem, {"text": problem})
+    return InvalidInputError(problem, {"text": problem})
 
 
-def listed(text: str) -> tuple[Secret, ...]:
+def keys_in_variable(text: str) -> tuple[Secret, ...]:
     """The keys in one of a vendor's own environment variables, where every word is meant as one."""
-    return tuple(key for key in dict.fromkeys(map(Secret, _words(clean(text)))) if key.fits_header)
+    return tuple(key for key in dict.fromkeys(map(Secret, _words(normalize_pasted(text)))) if key.fits_header)
 
 
-def one_key(text: str, vendor: Vendor, *, field: str, for_relay: bool = False) -> Secret:
+def parse_one_key(text: str, vendor: Vendor, *, field: str, for_relay: bool = False) -> Secret:
     """From a box that is meant for one key, where a lone word is that key however little it looks like one.
 
     A relay at a custom base URL issues keys of its own, which may look like any other service's.
     """
     problem = _("Paste exactly one key.")
     if len(text) <= MAX_CHARACTERS_FOR_ONE_KEY:
-        text = clean(text).strip()
-        suspect = _has_key_of(vendor, text) if for_relay else key_start().search(text) or _PLACEHOLDER.search(text)
+        text = normalize_pasted(text).strip()
+        suspect = (
+            _has_key_of(vendor, text) if for_relay else key_prefix_pattern().search(text) or _PLACEHOLDER.search(text)
+        )
         if _LONE_WORD.fullmatch(text) and Secret(text).fits_header and not (suspect or _MASKED.search(text)):
             return Secret(text)
         match parse(text, vendor):
-            case [Found(secret=None, note=note)]:
+            case [PastedItem(secret=None, note=note)]:
                 problem = note
             case found if len(keys := {item.secret.reveal() for item in found if item.secret}) == 1:
                 key = keys.pop()
@@ -92,12 +94,12 @@ def one_key(text: str, vendor: Vendor, *, field: str, for_relay: bool = False) -
                 if not re.search(rf"{re.escape(key)}[ \r\n]+-?\w", text, re.A):
                     return Secret(key)
                 problem = _("The word after the key may be a part of it. Paste the key by itself, without spaces.")
-    raise Invalid(problem, {field: problem})
+    raise InvalidInputError(problem, {field: problem})
 
 
 def _read_line(line: str, vendor: Vendor, strict: bool) -> Iterator[tuple[str, str]]:
     """Each key-like word of a line, and what is wrong with it. The latter never quotes the text."""
-    line, *comment = _COMMENT.split(key_start().sub(r" \1", line), maxsplit=1)
+    line, *comment = _COMMENT.split(key_prefix_pattern().sub(r" \1", line), maxsplit=1)
     assignment = _ASSIGNMENT.match(line)
     words = _words(line[assignment.end() :] if assignment else line)
     if assignment and words and _names_another_setting(assignment[1], words, vendor):
@@ -117,18 +119,18 @@ def _words(line: str) -> list[str]:
     """Without the punctuation at their ends. A key with no known prefix may be base64, so it keeps "/" and "+"."""
     words = []
     for word in filter(None, _SEPARATORS.split(line)):
-        punctuation = ".!<>*•—\\" + ("/+" if key_start().match(word) else "")
+        punctuation = ".!<>*•—\\" + ("/+" if key_prefix_pattern().match(word) else "")
         words.append(word if _MASKED.search(word) else word.strip(punctuation))
     return [word for word in words if word.strip("-")]
 
 
 def _issuer(word: str) -> Vendor | None:
-    start = key_start().match(word)
+    start = key_prefix_pattern().match(word)
     return next((vendor for vendor in vendors().values() if start and vendor.key_prefix == start[1]), None)
 
 
 def _has_key_of(vendor: Vendor, text: str) -> bool:
-    return any(_issuer(start[1]) is vendor for start in key_start().finditer(text))
+    return any(_issuer(start[1]) is vendor for start in key_prefix_pattern().finditer(text))
 
 
 def _names_another_setting(name: str, words: list[str], vendor: Vendor) -> bool:
@@ -140,7 +142,7 @@ def _names_another_setting(name: str, words: list[str], vendor: Vendor) -> bool:
 
 def _looks_like_key(word: str, *, alone: bool = False) -> bool:
     """Without a known prefix, a word among others has to be long, or names and dates would pass."""
-    if key_start().match(word):
+    if key_prefix_pattern().match(word):
         return True
     if len(word) < (8 if alone else LONG_WORD) or "@" in word or not any(map(str.isalpha, word)):
         return False

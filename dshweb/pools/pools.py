@@ -4,8 +4,8 @@ import re
 
 from django.utils.translation import gettext as _
 
-from dshweb.db.locks import changing
-from dshweb.errors import Invalid, NotFound
+from dshweb.core.db.locks import write_and_notify_workers
+from dshweb.core.errors import InvalidInputError, NotFoundError
 from dshweb.pools.models import Pool
 from dshweb.team import audit, labels
 from dshweb.team.models import Member
@@ -19,24 +19,24 @@ def _documented_by(name: str) -> Vendor | None:
     return next((vendor for vendor in vendors().values() if name in vendor.key_variables), None)
 
 
-def canonical(name: str) -> str:
+def canonical_name(name: str) -> str:
     """A vendor's variables are all one pool: TAVILY_API_KEYS is the list form of TAVILY_API_KEY."""
     vendor = _documented_by(name)
     return vendor.key_variables[0] if vendor else name
 
 
 def find(name: str) -> Pool | None:
-    return Pool.objects.filter(name=canonical(name)).first() if _NAME.fullmatch(name) else None
+    return Pool.objects.filter(name=canonical_name(name)).first() if _NAME.fullmatch(name) else None
 
 
 def get(name: str) -> Pool:
     pool = find(name)
     if pool is None:
-        raise NotFound(_("There is no pool of that name. Saving an entry creates the pool that it names."))
+        raise NotFoundError(_("There is no pool of that name. Saving an entry creates the pool that it names."))
     return pool
 
 
-def obstacle(name: str, vendor: Vendor) -> str:
+def name_problem(name: str, vendor: Vendor) -> str:
     """Why an entry of this vendor may not name that pool, or "" if it may."""
     if not _NAME.fullmatch(name):
         return _("Use up to 64 letters, digits and underscores, not starting with a digit.")
@@ -52,12 +52,12 @@ def obstacle(name: str, vendor: Vendor) -> str:
 def ensure(name: str, vendor: Vendor, *, by: Member | None) -> None:
     """Call this inside `changing`, once `obstacle` has found nothing."""
     if find(name) is None:
-        Pool.objects.create(name=canonical(name), vendor_id=vendor.id)
-        audit.record(by, "pool.create", canonical(name), vendor.id)
+        Pool.objects.create(name=canonical_name(name), vendor_id=vendor.id)
+        audit.record(by, "pool.create", canonical_name(name), vendor.id)
 
 
 def set_strategy(pool: Pool, strategy: str, *, by: Member | None) -> None:
-    with changing():
+    with write_and_notify_workers():
         if Pool.objects.filter(pk=pool.pk).exclude(strategy=strategy).update(strategy=strategy):
             audit.record(by, "pool.strategy", pool.name, strategy)
     pool.strategy = strategy
@@ -66,6 +66,6 @@ def set_strategy(pool: Pool, strategy: str, *, by: Member | None) -> None:
 def delete_empty(pool: Pool, *, by: Member) -> None:
     """Call this inside `changing`, for a pool that no entry names."""
     if pool.keys.exists():
-        raise Invalid(_("Delete the pool's keys first."))
+        raise InvalidInputError(_("Delete the pool's keys first."))
     audit.record(by, "pool.delete", pool.name)
     pool.delete()

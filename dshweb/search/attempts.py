@@ -3,15 +3,13 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from dshweb.causes import Cause, Failed
-from dshweb.ledger.models import KEYLESS, OK, PENDING
+from dshweb.core.causes import CallError, Cause
 from dshweb.pools.models import Pool
-from dshweb.pools.rotation import Credential
+from dshweb.pools.selection import Credential
 from dshweb.search.catalog import Catalog
 from dshweb.team.models import Member, Token
-from providers.contract import Failure, Operation
-
-PROBE = "probe"
+from dshweb.usage.models import CONNECTION_TEST, KEYLESS, OK, PENDING
+from providers.contract import Operation, VendorFailure
 
 
 @dataclass(slots=True)
@@ -28,7 +26,7 @@ class Errand:
     @property
     def probing(self) -> bool:
         """A probe is paid for and recorded, but it benches no key and takes no key's turn."""
-        return self.via == PROBE
+        return self.via == CONNECTION_TEST
 
 
 @dataclass(slots=True, eq=False)
@@ -41,7 +39,7 @@ class Attempt:
     tried: frozenset[int | None] = frozenset()
     credential: Credential | None = None  # the clerk takes one from the pool unless given one
     retrying: bool = False
-    refusal: Failed | None = None  # why it was never sent
+    refusal: CallError | None = None  # why it was never sent
 
     # Set by the clerk on opening it.
     id: int | None = None
@@ -52,7 +50,7 @@ class Attempt:
     status: int | None = None
     milliseconds: int = 0
     charged: int = 0
-    verdict: Failure | None = None
+    verdict: VendorFailure | None = None
 
     def amount(self, credits: int) -> float:
         """What so many of its credits come to on its pool's gauge."""

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from dshweb.db.locks import current_version
-from dshweb.entries import routing, snapshots
+from dshweb.core.db.locks import current_config_version
+from dshweb.entries import snapshots
 from dshweb.entries.plugins import WEB
-from dshweb.entries.routing import Route
 from dshweb.entries.snapshots import Snapshot
+from dshweb.routing import routes
+from dshweb.routing.routes import Route
 from dshweb.team import tokens
 from dshweb.team.models import Token
 from providers.contract import Operation
@@ -23,11 +24,13 @@ class Catalog:
 
     @classmethod
     def load(cls) -> "Catalog":
-        return cls(current_version(), snapshots.every(built_in_only=True))  # the version first: it may only be older
+        return cls(
+            current_config_version(), snapshots.list_entries(built_in_only=True)
+        )  # the version first: it may only be older
 
     def route(self, operation: Operation) -> Route:
         if operation not in self._routes:
-            self._routes[operation] = routing.route(self.entries, operation)
+            self._routes[operation] = routes.plan_route(self.entries, operation)
         return self._routes[operation]
 
     @property
@@ -44,7 +47,7 @@ class Lookup:
 
     def __call__(self, digests: list[str]) -> list[tuple[Catalog, Token | None]]:
         catalog = self._catalog
-        if catalog is None or catalog.version != current_version():
+        if catalog is None or catalog.version != current_config_version():
             catalog = self._catalog = Catalog.load()
         if unseen := {digest for digest in digests if digest and digest not in catalog.tokens}:
             catalog.tokens |= {token.digest: token for token in tokens.of_active_members().filter(digest__in=unseen)}

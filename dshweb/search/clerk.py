@@ -12,15 +12,15 @@ from typing import Literal
 from django.db import connection
 from django.utils import timezone
 
-from dshweb.causes import Failed
-from dshweb.db import sql
-from dshweb.db.locks import locked
-from dshweb.ledger import writing
-from dshweb.ledger.models import OK, PENDING
-from dshweb.pools import rotation
+from dshweb.core.causes import CallError
+from dshweb.core.db import sql
+from dshweb.core.db.locks import write_lock
+from dshweb.pools import selection
 from dshweb.pools.models import Pool
 from dshweb.search.attempts import Attempt
 from dshweb.team import budgets, tokens
+from dshweb.usage import ledger
+from dshweb.usage.models import OK, PENDING
 
 Job = tuple[Literal["open", "close"], Attempt]
 
@@ -30,7 +30,7 @@ def do_books(jobs: list[Job]) -> list[None]:
     closing = [attempt for step, attempt in jobs if step == "close"]
     _tune_connection()
     try:
-        with locked(attempts=len(opening)) as ids:
+        with write_lock(attempts=len(opening)) as ids:
             now = timezone.now()
             _close([attempt for attempt in closing if attempt not in opening], now)  # frees credit and benches keys
             _open(opening, iter(ids), now)
@@ -49,13 +49,13 @@ def _tune_connection() -> None:
     """
     if connection.connection is None and connection.vendor == "sqlite":
         for pragma in "synchronous=NORMAL", "cache_size=-16000", "wal_autocheckpoint=10000":
-            sql.rows(f"PRAGMA {pragma}", [])
+            sql.fetch_all(f"PRAGMA {pragma}", [])
 
 
 def _open(attempts: list[Attempt], ids: Iterator[int], now: datetime) -> None:
     if not attempts:
         return
-    budget = budgets.Budgets([attempt.errand.member for attempt in attempts], now)
+    budget = budgets.BatchBudgets([attempt.errand.member for attempt in attempts], now)
     rotations = _rotations(attempts, now)
     amounts: defaultdict[int, float] = defaultdict(float)
     turns, rows = {}, []
@@ -63,7 +63,7 @@ def _open(attempts: list[Attempt], ids: Iterator[int], now: datetime) -> None:
         errand = attempt.errand
         try:
             _admit(attempt, row_id, budget, rotations, now)
-        except Failed as refusal:
+        except CallError as refusal:
             attempt.refusal, attempt.outcome, attempt.credential = refusal, refusal.cause, None
             if attempt.tried:  # its earlier attempts already tell the story
                 continue
@@ -75,23 +75,27 @@ def _open(attempts: list[Attempt], ids: Iterator[int], now: datetime) -> None:
         attempt.id, attempt.opened_at = row_id, now
         errand.attempts.append(attempt)
         rows.append(_row(attempt, row_id, key_id, now))
-    writing.open_rows(rows)
-    rotation.count(amounts, turns)
+    ledger.open_rows(rows)
+    selection.add_usage(amounts, turns)
     budget.save()
     used = [attempt.errand.token for attempt in attempts]
-    tokens.touch([token.pk for token in used if token and tokens.due_for_touch(token, now)], now)
+    tokens.record_use([token.pk for token in used if token and tokens.should_record_use(token, now)], now)
 
 
-def _rotations(attempts: list[Attempt], now: datetime) -> dict[Pool, rotation.Rotation]:
+def _rotations(attempts: list[Attempt], now: datetime) -> dict[Pool, selection.KeySelector]:
     depths: Counter[Pool] = Counter()
     for attempt in attempts:
         if attempt.pool:
             depths[attempt.pool] += 1 + len(attempt.tried)
-    return {pool: rotation.Rotation(pool, depth, now) for pool, depth in depths.items()}
+    return {pool: selection.KeySelector(pool, depth, now) for pool, depth in depths.items()}
 
 
 def _admit(
-    attempt: Attempt, row_id: int, budget: budgets.Budgets, rotations: dict[Pool, rotation.Rotation], now: datetime
+    attempt: Attempt,
+    row_id: int,
+    budget: budgets.BatchBudgets,
+    rotations: dict[Pool, selection.KeySelector],
+    now: datetime,
 ) -> None:
     if attempt.refusal:
         raise attempt.refusal
@@ -104,16 +108,16 @@ def _admit(
             attempt.credential = keys.take_for_trial()
         attempt.credential = attempt.credential or keys.take(attempt.tried, row_id, attempt.amount(attempt.credits))
         if attempt.credential is None:
-            raise rotation.exhausted(attempt.pool, now)
+            raise selection.no_key_error(attempt.pool, now)
     budget.reserve(attempt.errand.member, attempt.credits)
 
 
-def _row(attempt: Attempt, row_id: int, key_id: int | None, now: datetime) -> writing.Opened:
+def _row(attempt: Attempt, row_id: int, key_id: int | None, now: datetime) -> ledger.Opened:
     errand = attempt.errand
-    return writing.Opened(
+    return ledger.Opened(
         id=row_id,
         call_id=errand.attempts[0].id or row_id,
-        started_at=sql.moment(now),
+        started_at=sql.to_db_time(now),
         member_id=errand.member.pk,
         via=errand.via,
         entry=attempt.entry_id,
@@ -134,18 +138,18 @@ def _close(attempts: list[Attempt], now: datetime) -> None:
     for attempt in attempts:
         if attempt.id is None or attempt.opened_at is None or attempt.credential is None:
             continue
-        row = writing.Completed(str(attempt.outcome), attempt.status, attempt.milliseconds, attempt.charged, attempt.id)
+        row = ledger.Completed(str(attempt.outcome), attempt.status, attempt.milliseconds, attempt.charged, attempt.id)
         if attempt.charged == attempt.credits:
             as_reserved.append(row)
-        elif writing.complete_one(row):
+        elif ledger.complete_one(row):
             corrections[attempt.errand.member.pk, attempt.opened_at.date()] += attempt.charged - attempt.credits
             if key_id := attempt.credential.key_id:
                 amounts[key_id] += attempt.amount(attempt.charged) - attempt.amount(attempt.credits)
         changes_keys = attempt.pool and not attempt.errand.probing
         if attempt.outcome == OK and (attempt.credential.on_trial or (attempt.retrying and changes_keys)):
-            rotation.bring_back(attempt.credential, attempt.opened_at)
+            selection.reinstate_key(attempt.credential, attempt.opened_at)
         elif attempt.verdict and changes_keys:
-            rotation.bench(attempt.credential, attempt.verdict, now)
-    writing.complete(as_reserved)
-    budgets.add(corrections)
-    rotation.count(amounts, {})
+            selection.suspend_key(attempt.credential, attempt.verdict, now)
+    ledger.complete(as_reserved)
+    budgets.charge(corrections)
+    selection.add_usage(amounts, {})

@@ -6,16 +6,16 @@ from typing import Generic, TypeVar
 
 from django.utils.translation import gettext as _
 
-from dshweb.causes import MAY_BE_BILLED, Cause, Failed
-from dshweb.db.threads import Batcher
-from dshweb.entries.snapshots import Snapshot, Source
-from dshweb.ledger.models import OK
-from dshweb.outbound.client import Client
-from dshweb.pools.rotation import Credential
+from dshweb.core.causes import MAY_BE_BILLED, CallError, Cause
+from dshweb.core.db.threads import Batcher
+from dshweb.core.outbound.http_client import HttpClient
+from dshweb.entries.snapshots import KeySource, Snapshot
+from dshweb.pools.selection import Credential
 from dshweb.search import clerk
 from dshweb.search.attempts import Attempt, Errand
-from dshweb.search.sending import Unusable, VendorFailed, read, send
-from providers.contract import Call
+from dshweb.search.sending import EmptyAnswerError, VendorError, read, send
+from dshweb.usage.models import OK
+from providers.contract import VendorRequest
 
 T = TypeVar("T")
 
@@ -30,52 +30,52 @@ _PASSING_OUTAGES = frozenset({502, 503, 504})
 @dataclass(slots=True)
 class Failover(Generic[T]):
     books: Batcher[clerk.Job, None]
-    client: Client
+    client: HttpClient
     errand: Errand
     entry: Snapshot
-    call: Call[T]
+    call: VendorRequest[T]
     deadline: float
     tried: frozenset[int | None] = frozenset()
     retries: int = 0
 
     async def run(self) -> T:
         source, secrets = self.entry.credentials
-        if source is Source.POOL:
+        if source is KeySource.POOL:
             return await self._through_pool()
         for secret in secrets[:-1]:
             try:
                 return await self._with_retries(Credential(secret))
-            except VendorFailed as failure:
+            except VendorError as failure:
                 if failure.cause not in _KEY_FAULTS:
                     raise
         return await self._with_retries(Credential(secrets[-1] if secrets else None, only=len(secrets) <= 1))
 
     async def _through_pool(self) -> T:
-        failures: list[VendorFailed] = []
+        failures: list[VendorError] = []
         while True:
             try:
                 return await self._with_retries(None)
-            except VendorFailed as failure:
+            except VendorError as failure:
                 failures.append(failure)
                 throttled = sum(one.cause is Cause.RATE_LIMIT and not one.verdict.whole_key for one in failures)
                 if failure.cause not in _KEY_FAULTS or throttled >= MAX_THROTTLED:
                     raise
-            except Failed as failure:
+            except CallError as failure:
                 if not failures or failure.cause not in _KEY_FAULTS | {Cause.NO_KEY}:
                     raise
                 raise self._no_key_left(failure, failures) from None
 
-    def _no_key_left(self, of_pool: Failed, failures: list[VendorFailed]) -> Failed:
+    def _no_key_left(self, of_pool: CallError, failures: list[VendorError]) -> CallError:
         """The state of the pool explains it only if every key that failed was benched."""
         for failure in reversed(failures):
             if self.errand.probing or failure.cause is Cause.NOT_ENTITLED or not failure.verdict.whole_key:
                 return failure
-        return Failed(of_pool.cause, f"{of_pool.message} {failures[-1].message}", retry_after=of_pool.retry_after)
+        return CallError(of_pool.cause, f"{of_pool.message} {failures[-1].message}", retry_after=of_pool.retry_after)
 
     async def _with_retries(self, credential: Credential | None) -> T:
         """Use one key: the given one, or the pool's next."""
         call = self.call
-        pool = self.entry.pool if self.entry.source is Source.POOL else None
+        pool = self.entry.pool if self.entry.source is KeySource.POOL else None
         retrying = False
         while True:
             attempt = Attempt(
@@ -83,7 +83,7 @@ class Failover(Generic[T]):
             )
             try:
                 return await self._attempt(attempt)
-            except VendorFailed as failure:
+            except VendorError as failure:
                 assert attempt.credential
                 credential, retrying = attempt.credential, True
                 self.tried |= {credential.key_id}
@@ -93,7 +93,7 @@ class Failover(Generic[T]):
             self.retries += 1
             await asyncio.sleep(delay)
 
-    def _retry_delay(self, failure: VendorFailed, credential: Credential) -> float | None:
+    def _retry_delay(self, failure: VendorError, credential: Credential) -> float | None:
         delay = RETRY_DELAY if failure.retry_after is None else failure.retry_after
         if failure.status in _PASSING_OUTAGES:
             delay = min(delay, MAX_RETRY_DELAY)
@@ -119,18 +119,18 @@ class Failover(Generic[T]):
         started = clock()
         if started >= self.deadline:
             attempt.outcome = Cause.TIMEOUT
-            raise Failed(Cause.TIMEOUT, _("The time budget ran out before the call could be sent."))
+            raise CallError(Cause.TIMEOUT, _("The time budget ran out before the call could be sent."))
         attempt.charged = call.credits  # from here on the vendor may bill it, even if the caller hangs up
         try:
             reply = await send(self.client, vendor, call, attempt.credential.secret, self.deadline)
             attempt.status = reply.status
             result = read(vendor, call, reply)
-        except Failed as failure:
+        except CallError as failure:
             attempt.outcome = failure.cause
             attempt.verdict = (
-                failure.verdict if isinstance(failure, VendorFailed) and failure.verdict.whole_key else None
+                failure.verdict if isinstance(failure, VendorError) and failure.verdict.whole_key else None
             )
-            if isinstance(failure, Unusable):
+            if isinstance(failure, EmptyAnswerError):
                 attempt.charged = call.cost(reply)
             elif failure.cause not in MAY_BE_BILLED:
                 attempt.charged = 0

@@ -4,7 +4,7 @@ import asyncio
 
 from django.utils.translation import gettext as _
 
-from dshweb.causes import Cause, Failed
+from dshweb.core.causes import CallError, Cause
 
 
 class Queue:
@@ -15,7 +15,7 @@ class Queue:
 
     async def enter(self, deadline: float) -> None:
         if self.inside >= sum(self.limits):
-            raise Failed(Cause.BUSY, _("Too many calls are waiting for this entry."), retry_after=1)
+            raise CallError(Cause.BUSY, _("Too many calls are waiting for this entry."), retry_after=1)
         self.inside += 1
         try:
             if self._places.locked():
@@ -26,7 +26,7 @@ class Queue:
         except BaseException as error:
             self.inside -= 1
             if isinstance(error, TimeoutError):
-                raise Failed(Cause.TIMEOUT, _("The time budget ran out while the call was queued.")) from None
+                raise CallError(Cause.TIMEOUT, _("The time budget ran out while the call was queued.")) from None
             raise
 
     def leave(self) -> None:

@@ -5,19 +5,19 @@ from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
 
-from dshweb.causes import Cause, Failed
-from dshweb.outbound.client import Client
-from providers.contract import Call, FailedInside, Failure, Vendor, Verdict
+from dshweb.core.causes import CallError, Cause
+from dshweb.core.outbound.http_client import HttpClient
+from providers.contract import FailureInBodyError, Vendor, VendorFailure, VendorRequest, Verdict
+from providers.replies import BadRequestError, MalformedReplyError, Reply
 from providers.secret import Secret
-from providers.wire import Malformed, Rejected, Reply
 
 T = TypeVar("T")
 
 
-class VendorFailed(Failed):
+class VendorError(CallError):
     """The vendor answered, but not with a success."""
 
-    def __init__(self, vendor: Vendor, reply: Reply, verdict: Failure) -> None:
+    def __init__(self, vendor: Vendor, reply: Reply, verdict: VendorFailure) -> None:
         names = {"vendor": vendor.name, "status": reply.status}
         if verdict.verdict is Verdict.NOT_VENDOR_API:
             said = _("The address answered %(status)d, but not as %(vendor)s does") % names
@@ -35,11 +35,13 @@ class VendorFailed(Failed):
         self.verdict = verdict
 
 
-class Unusable(Failed):
+class EmptyAnswerError(CallError):
     """The vendor did the work, and may bill it, but found nothing to give."""
 
 
-async def send(client: Client, vendor: Vendor, call: Call[Any], key: Secret | None, deadline: float) -> Reply:
+async def send(
+    client: HttpClient, vendor: Vendor, call: VendorRequest[Any], key: Secret | None, deadline: float
+) -> Reply:
     try:
         async with asyncio.timeout_at(deadline):
             return await client.send(
@@ -52,20 +54,22 @@ async def send(client: Client, vendor: Vendor, call: Call[Any], key: Secret | No
                 key=key,
             )
     except TimeoutError:
-        raise Failed(Cause.TIMEOUT, _("%(vendor)s did not answer in time.") % {"vendor": vendor.name}) from None
+        raise CallError(Cause.TIMEOUT, _("%(vendor)s did not answer in time.") % {"vendor": vendor.name}) from None
 
 
-def read(vendor: Vendor, call: Call[T], reply: Reply) -> T:
+def read(vendor: Vendor, call: VendorRequest[T], reply: Reply) -> T:
     if not 200 <= reply.status < 300:
-        failure = vendor.judge(call.operation, reply)
+        failure = vendor.classify_failure(call.operation, reply)
         if failure.verdict is Verdict.OUTAGE and reply.body and reply.json is None and not vendor.owns(call.url):
-            failure = Failure(Verdict.NOT_VENDOR_API, "", failure.retry_after)  # the error page of whatever is there
-        raise VendorFailed(vendor, reply, failure)
+            failure = VendorFailure(
+                Verdict.NOT_VENDOR_API, "", failure.retry_after
+            )  # the error page of whatever is there
+        raise VendorError(vendor, reply, failure)
     try:
         return call.read(reply)
-    except Malformed:
-        raise VendorFailed(vendor, reply, Failure(Verdict.NOT_VENDOR_API, "")) from None
-    except FailedInside as inside:
-        raise VendorFailed(vendor, reply, inside.failure) from None
-    except Rejected as rejection:
-        raise Unusable(Cause.BAD_REQUEST, str(rejection)) from None
+    except MalformedReplyError:
+        raise VendorError(vendor, reply, VendorFailure(Verdict.NOT_VENDOR_API, "")) from None
+    except FailureInBodyError as inside:
+        raise VendorError(vendor, reply, inside.failure) from None
+    except BadRequestError as rejection:
+        raise EmptyAnswerError(Cause.BAD_REQUEST, str(rejection)) from None

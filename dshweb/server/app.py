@@ -7,13 +7,13 @@ import orjson
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 
-from dshweb import wire
-from dshweb.db.threads import in_thread
-from dshweb.errors import Refused
-from dshweb.gateway.app import Gateway
+from dshweb.core import asgi_io
+from dshweb.core.db.threads import in_thread
+from dshweb.core.errors import RequestError
+from dshweb.core.vault import unlock
+from dshweb.gateway.dispatch import Gateway
 from dshweb.search.engine import Engine
 from dshweb.server import background
-from dshweb.vault import unlock
 
 BODY_LIMITS = (settings.MAX_BODY_BYTES, 60)  # bytes and seconds
 PROBE_BODY_LIMITS = (16 * 1024, 5)
@@ -24,7 +24,7 @@ class App:
         self._with_background = with_background
         self._django = ASGIHandler()
 
-    async def __call__(self, scope: wire.Scope, receive: wire.Receive, send: wire.Send) -> None:
+    async def __call__(self, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
         if scope["type"] == "lifespan":
             await self._live(receive, send)
             return
@@ -36,24 +36,26 @@ class App:
         else:
             await self._serve_django(path, scope, receive, send)
 
-    async def _serve_django(self, path: str, scope: wire.Scope, receive: wire.Receive, send: wire.Send) -> None:
+    async def _serve_django(
+        self, path: str, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send
+    ) -> None:
         """Django would read a body of any size before looking at it, so the limits are applied here."""
         limits = PROBE_BODY_LIMITS if path.rstrip("/").endswith("/probe") else BODY_LIMITS
         try:
-            body = await wire.read_body(receive, *limits)
-        except wire.HungUp:
+            body = await asgi_io.read_body(receive, *limits)
+        except asgi_io.ClientDisconnectedError:
             return
-        except Refused as refusal:
+        except RequestError as refusal:
             error = orjson.dumps({"error": {"code": refusal.code, "message": refusal.message}})
-            await wire.answer(send, refusal.status, error, [(b"connection", b"close")])
+            await asgi_io.send_json(send, refusal.status, error, [(b"connection", b"close")])
             return
         scope = {**scope, "path": settings.PREFIX + path, "engine": self.engine}
-        await self._django(scope, wire.replaying(body, receive), send)  # type: ignore[arg-type]
+        await self._django(scope, asgi_io.replay_body(body, receive), send)  # type: ignore[arg-type]
 
-    async def _live(self, receive: wire.Receive, send: wire.Send) -> None:
+    async def _live(self, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
         await receive()
         async with AsyncExitStack() as stack:
-            await in_thread(unlock.unlock)
+            await in_thread(unlock.load_session_secret)
             self.engine = Engine()
             stack.push_async_callback(self.engine.close)
             self._gateway = Gateway(self.engine)

@@ -6,9 +6,10 @@ from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.utils import timezone
 
-from dshweb.db import copying, files, versions
-from dshweb.environment import CannotStart
-from dshweb.vault import unlock
+from dshweb.core import atomic_files
+from dshweb.core.db import copying, versions
+from dshweb.core.errors import InstallationError
+from dshweb.core.vault import unlock
 
 
 def require_data() -> str:
@@ -17,19 +18,19 @@ def require_data() -> str:
     fingerprint = None if on_sqlite and not settings.SQLITE_FILE.exists() else unlock.needed_fingerprint()
     if fingerprint is None:
         where = settings.DATA_DIR if on_sqlite else "the database that DSHWEB_DATABASE_URL names"
-        raise CannotStart(f"There is no dshweb data in {where}.")
+        raise InstallationError(f"There is no dshweb data in {where}.")
     return fingerprint
 
 
 def write(path: Path) -> None:
     """Copy the data as it is at one moment, and at its own version, without holding up a server."""
-    with files.scratch_beside(path) as scratch:
+    with atomic_files.temporary_file_beside(path) as scratch:
         if connection.vendor == "sqlite":
             with connection.cursor() as cursor:
                 cursor.execute("VACUUM INTO %s", [str(scratch)])
         else:
             _export(scratch)
-        files.put_in_place(scratch, path)
+        atomic_files.move_into_place(scratch, path)
 
 
 def place_for(occasion: str) -> Path:
@@ -42,7 +43,7 @@ def place_for(occasion: str) -> Path:
 def _export(scratch: Path) -> None:
     source, version = connections[DEFAULT_DB_ALIAS], versions.current()
     with copying.sqlite_at(scratch):
-        versions.build(version)
+        versions.create_tables(version)
     with transaction.atomic(), source.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")

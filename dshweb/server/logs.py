@@ -5,7 +5,7 @@ import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dshweb.db import outages
+from dshweb.core.db import outages
 
 FRAMES = 12
 
@@ -34,7 +34,7 @@ def _event(record: logging.LogRecord) -> str:
 
 def _describe(error: BaseException) -> str:
     """An error's text often quotes the value that caused it, so only its kind and its place are given."""
-    if outage := outages.behind(error):
+    if outage := outages.find_outage(error):
         return f"{type(outage).__name__}: {first_line(outage)}"
     frames = reversed(traceback.extract_tb(error.__traceback__, -FRAMES))
     places = " < ".join(f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)

@@ -9,23 +9,28 @@ from pathlib import Path
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from dshweb.db import copying, files, versions
-from dshweb.environment import CannotStart
-from dshweb.server import backup, revocations, rotation, startup
+from dshweb.core import atomic_files
+from dshweb.core.db import copying, versions
+from dshweb.core.errors import InstallationError
+from dshweb.core.vault import master_key, unlock
+from dshweb.server import backup, key_rotation, revocations, startup
 from dshweb.team import members
-from dshweb.vault import master, unlock
 
 
 @dataclass(frozen=True)
-class Restored:
+class RestoreResult:
     kept: Path | None  # where the data that it replaced is
     notes: list[str]  # where it differs from the backup, for the operator
 
 
-def restore(path: Path, confirm: Callable[[], None]) -> Restored:
+def restore(path: Path, confirm: Callable[[], None]) -> RestoreResult:
     """`confirm` is called if there is data to replace."""
     on_sqlite = connection.vendor == "sqlite"
-    with startup.upkeep(), startup.alone("restore a backup"), files.scratch_beside(settings.SQLITE_FILE) as scratch:
+    with (
+        startup.maintenance(),
+        startup.exclusive_access("restore a backup"),
+        atomic_files.temporary_file_beside(settings.SQLITE_FILE) as scratch,
+    ):
         _copy_checked(path, scratch)
         with copying.sqlite_at(scratch):
             _bring_up_to_date(path)
@@ -34,7 +39,7 @@ def restore(path: Path, confirm: Callable[[], None]) -> Restored:
             confirm()
             kept, notes = backup.place_for("before-restore"), _keep_revocations(scratch)
         (_onto_sqlite if on_sqlite else _onto_postgresql)(scratch, kept)
-    return Restored(kept, notes)
+    return RestoreResult(kept, notes)
 
 
 def _copy_checked(path: Path, scratch: Path) -> None:
@@ -48,19 +53,21 @@ def _copy_checked(path: Path, scratch: Path) -> None:
             if verdict != "ok":
                 raise sqlite3.DatabaseError("it is damaged")
     except sqlite3.Error as error:
-        raise CannotStart(f"{path} cannot be read as a dshweb backup: {error}. Nothing was changed.") from None
+        raise InstallationError(f"{path} cannot be read as a dshweb backup: {error}. Nothing was changed.") from None
 
 
 def _bring_up_to_date(path: Path) -> None:
     needed = unlock.needed_fingerprint()
     if needed is None:
-        raise CannotStart(f"{path} is not a dshweb backup. Nothing was changed.")
-    behind, backups_key = versions.is_behind(), master.find(needed)
+        raise InstallationError(f"{path} is not a dshweb backup. Nothing was changed.")
+    behind, backups_key = versions.needs_upgrade(), master_key.find(needed)
     if backups_key is None:
-        raise unlock.wrong_key("this backup", needed)
+        raise unlock.wrong_key_error("this backup", needed)
     if behind:
         versions.upgrade()
-    rotation.reseal(backups_key, master.key())  # also when they are the same: it proves that every secret opens
+    key_rotation.reseal(
+        backups_key, master_key.current()
+    )  # also when they are the same: it proves that every secret opens
 
 
 def _keep_revocations(scratch: Path) -> list[str]:
@@ -85,13 +92,13 @@ def _onto_sqlite(scratch: Path, kept: Path | None) -> None:
         if kept and part.exists():
             part.rename(kept.with_name(kept.name + suffix))
         part.unlink(missing_ok=True)  # a stray journal would be played into the new file
-    files.put_in_place(scratch, live)
+    atomic_files.move_into_place(scratch, live)
 
 
 def _onto_postgresql(scratch: Path, kept: Path | None) -> None:
     if kept:
         backup.write(kept)
-    if versions.is_behind():
+    if versions.needs_upgrade():
         versions.upgrade()
     with closing(copying.sqlite(scratch)) as source:
         copying.replace_rows(versions.models_at(versions.current()), source)

@@ -11,14 +11,14 @@ from datetime import datetime
 from django.contrib.sessions.models import Session
 from django.db.models import Q
 
-from dshweb.db.locks import changing
+from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.team import audit, members, tokens
 from dshweb.team.models import AuditEvent, Link, Member, Token
 from dshweb.team.permissions import GRANTS
 
 
 @dataclass(frozen=True)
-class Access:
+class AccessRecord:
     """Who can get in, by one database's account."""
 
     events: set[tuple[datetime, str, str]]  # the audit log on members and tokens: when, the action and its target
@@ -28,11 +28,11 @@ class Access:
     sessions: set[str]
 
 
-def read() -> Access:
+def read() -> AccessRecord:
     """It names only columns that every version has, since the data may not have been upgraded."""
     people = Member.objects.values_list("name", "is_active", "role", "password")
     events = AuditEvent.objects.filter(Q(action__startswith="member.") | Q(action__startswith="token."))
-    return Access(
+    return AccessRecord(
         events=set(events.values_list("at", "action", "target")),
         members={name: (active, role, password) for name, active, role, password in people},
         tokens=set(Token.objects.values_list("digest", flat=True)),
@@ -41,7 +41,7 @@ def read() -> Access:
     )
 
 
-def carry_over(replaced: Access) -> list[str]:
+def carry_over(replaced: AccessRecord) -> list[str]:
     """Take away again, in the open backup, what `replaced` has taken away since. Returns a sentence for each thing."""
     backup = read()
     shared = backup.events & replaced.events
@@ -49,7 +49,7 @@ def carry_over(replaced: Access) -> list[str]:
         return []
     since = {(action, target) for _at, action, target in replaced.events - shared}
     said = []
-    with changing():
+    with write_and_notify_workers():
         for member in members.active().filter(name__in=replaced.members):
             said += _restrict(member, *replaced.members[member.name], since=since)
         for token in Token.objects.filter(created_at__lte=max(shared)[0]).select_related("member").order_by("pk"):

@@ -11,11 +11,11 @@ from multiprocessing.process import BaseProcess
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from dshweb.db import claims, versions
-from dshweb.environment import CannotStart
+from dshweb.core.db import process_locks, versions
+from dshweb.core.errors import InstallationError
+from dshweb.core.vault import master_key, unlock
 from dshweb.server.logs import first_line
-from dshweb.server.startup import UPKEEP_SECONDS
-from dshweb.vault import master, unlock
+from dshweb.server.startup import MAINTENANCE_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def _keep_claim(server_pid: int) -> None:
     lost = False
     while True:
         try:
-            with claims.hold(claims.USE, shared=True, seconds=UPKEEP_SECONDS) as holder:
+            with process_locks.hold(process_locks.IN_USE, shared=True, seconds=MAINTENANCE_SECONDS) as holder:
                 if connection.vendor == "sqlite":
                     threading.Event().wait()  # there, only death ends a claim
                 if lost:
@@ -55,7 +55,7 @@ def _keep_claim(server_pid: int) -> None:
                 log.error("Lost the database: %s", first_line(error))
             lost = True
             time.sleep(RETRY_SECONDS)
-        except CannotStart as error:
+        except InstallationError as error:
             log.error("This server is stopping. %s", error)
             os.kill(server_pid, signal.SIGTERM)
             return
@@ -65,8 +65,8 @@ def _check_data() -> None:
     connection.pool.drain()  # type: ignore[attr-defined]  # finding its dead connections one by one would fail requests
     try:
         versions.current()
-        if (needed := unlock.needed_fingerprint()) != master.key().fingerprint:
-            raise unlock.wrong_key("this data", str(needed))
-        unlock.unlock()
+        if (needed := unlock.needed_fingerprint()) != master_key.current().fingerprint:
+            raise unlock.wrong_key_error("this data", str(needed))
+        unlock.load_session_secret()
     finally:
         connection.close()

@@ -12,11 +12,11 @@ class TeamConfig(AppConfig):
         from allauth.account.signals import password_changed
         from allauth.mfa.signals import authenticator_added, authenticator_removed, authenticator_reset
 
-        from dshweb.db.locks import locked
+        from dshweb.core.db.locks import write_lock
         from dshweb.team import audit, links
 
         def record(action: str, user: Any, authenticator: Any = None, **details: Any) -> None:
-            with locked():
+            with write_lock():
                 audit.record(user, action, user.name, authenticator.type if authenticator else "")
                 links.withdraw_password_link(user)
 

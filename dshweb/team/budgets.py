@@ -8,8 +8,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from dshweb.causes import Cause, Failed
-from dshweb.db import sql
+from dshweb.core.causes import CallError, Cause
+from dshweb.core.db import sql
 from dshweb.team.models import Member
 
 _USED = """
@@ -23,7 +23,7 @@ _ADD = """
 
 
 @dataclass(slots=True)
-class Used:
+class CreditsUsed:
     today: int = 0
     this_month: int = 0
 
@@ -36,31 +36,31 @@ def next_month(day: date) -> datetime:
     return datetime.combine((day.replace(day=1) + timedelta(days=32)).replace(day=1), time(), UTC)
 
 
-def used(member_ids: Collection[int], today: date) -> dict[int, Used]:
-    totals = {member_id: Used() for member_id in member_ids}
+def credits_used(member_ids: Collection[int], today: date) -> dict[int, CreditsUsed]:
+    totals = {member_id: CreditsUsed() for member_id in member_ids}
     if totals:
         statement = _USED.format(", ".join(["%s"] * len(totals)))
-        for member_id, day, month in sql.rows(statement, [today, today.replace(day=1), today, *totals]):
-            totals[member_id] = Used(int(day), int(month))
+        for member_id, day, month in sql.fetch_all(statement, [today, today.replace(day=1), today, *totals]):
+            totals[member_id] = CreditsUsed(int(day), int(month))
     return totals
 
 
-def used_by(member: Member) -> Used:
-    return used([member.pk], timezone.now().date())[member.pk]
+def credits_used_by(member: Member) -> CreditsUsed:
+    return credits_used([member.pk], timezone.now().date())[member.pk]
 
 
-def add(credits: Mapping[tuple[int, date], int]) -> None:
+def charge(credits: Mapping[tuple[int, date], int]) -> None:
     """Charge each member on each day; a negative amount gives credit back."""
-    sql.for_each(_ADD, [(member_id, day, amount) for (member_id, day), amount in credits.items() if amount])
+    sql.execute_many(_ADD, [(member_id, day, amount) for (member_id, day), amount in credits.items() if amount])
 
 
-class Budgets:
+class BatchBudgets:
     """The budgets of the members in one batch of calls."""
 
     def __init__(self, members: Collection[Member], now: datetime) -> None:
         self._now, self._today = now, now.date()
         limited = {m.pk for m in members if m.daily_credits is not None or m.monthly_credits is not None}
-        self._used = used(limited, self._today)
+        self._used = credits_used(limited, self._today)
         self._reserved: Counter[tuple[int, date]] = Counter()
 
     def check(self, member: Member, credits: int) -> None:
@@ -78,11 +78,11 @@ class Budgets:
         self._reserved[member.pk, self._today] += credits
 
     def save(self) -> None:
-        add(self._reserved)
+        charge(self._reserved)
 
-    def _refusal(self, period: str, limit: int, left: int, credits: int, resets: datetime) -> Failed:
+    def _refusal(self, period: str, limit: int, left: int, credits: int, resets: datetime) -> CallError:
         message = _(
             "Your %(period)s search budget has run out: %(left)d of %(limit)d credits are left, and this call can "
             "cost %(credits)d. It resets at %(resets)s UTC."
         ) % {"period": period, "left": max(0, left), "limit": limit, "credits": credits, "resets": f"{resets:%F %R}"}
-        return Failed(Cause.OVER_BUDGET, message, retry_after=(resets - self._now).total_seconds())
+        return CallError(Cause.OVER_BUDGET, message, retry_after=(resets - self._now).total_seconds())

@@ -8,23 +8,23 @@ from django.apps import apps
 from django.db.models import F
 from django.utils.translation import gettext as _
 
-from dshweb.errors import Invalid
+from dshweb.core.errors import InvalidInputError
 from providers import vendors
-from providers.secret import Secret, clean, mask_secrets
+from providers.secret import Secret, mask_secrets, normalize_pasted
 
 MAX_LENGTH = 64
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # Unicode's categories for controls, formatting and line breaks
 _JOINERS = "\u200c\u200d"  # invisible too, but Persian and some emoji need them
 
 
-def checked(label: str, *, field: str) -> str:
+def clean_label(label: str, *, field: str) -> str:
     """The label as it is to be stored. It may be empty."""
-    if found := problem(label := label.strip()):
-        raise Invalid(found, {field: found})
+    if found := label_problem(label := label.strip()):
+        raise InvalidInputError(found, {field: found})
     return label
 
 
-def problem(label: str) -> str:
+def label_problem(label: str) -> str:
     """Why this label cannot be stored, or "" if it can."""
     if len(label) > MAX_LENGTH or any(unicodedata.category(c) in _INVISIBLE and c not in _JOINERS for c in label):
         return _("Use one line of up to 64 characters.")
@@ -34,18 +34,18 @@ def problem(label: str) -> str:
 def refuse_secret(name: str, *, field: str) -> None:
     """For a name with rules of its own, once they have limited its length."""
     if found := secret_problem(name):
-        raise Invalid(found, {field: found})
+        raise InvalidInputError(found, {field: found})
 
 
 def secret_problem(text: str) -> str:
-    if masked(text) == text:
+    if mask_known_secrets(text) == text:
         return ""
     return _("That holds a key or a token, and names and labels are not encrypted.")
 
 
-def masked(text: str) -> str:
+def mask_known_secrets(text: str) -> str:
     """`text` with a mask in place of each secret. It is for a name that no person is there to correct."""
-    return mask_secrets(text, _known_secrets(clean(text)))
+    return mask_secrets(text, _known_secrets(normalize_pasted(text)))
 
 
 def _known_secrets(text: str) -> Iterator[Secret]:

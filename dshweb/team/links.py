@@ -10,8 +10,8 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from dshweb.db.locks import changing, locked
-from dshweb.errors import NotFound
+from dshweb.core.db.locks import write_and_notify_workers, write_lock
+from dshweb.core.errors import NotFoundError
 from dshweb.team import audit, members, tokens
 from dshweb.team.models import Link, Member, Role
 from dshweb.team.tokens import digest
@@ -42,19 +42,19 @@ def url(request: HttpRequest, code: str) -> str:
 
 
 def for_first_admin() -> str:
-    with locked():
+    with write_lock():
         return _issue(RESET_LASTS, role=Role.ADMIN)
 
 
 def invite(role: str, *, by: Member) -> str:
-    with locked():
+    with write_lock():
         audit.record(by, "member.invite", role)
         return _issue(INVITATION_LASTS, role=role, issuer=by)
 
 
 def reset_password(member: Member, *, keep_tokens: bool = False, by: Member | None) -> str:
     """Their tokens are revoked now, and again when the link is used: until then, the old password can make more."""
-    with changing():
+    with write_and_notify_workers():
         Link.objects.filter(member=member).delete()
         audit.record(by, "member.reset_link", member.name, "tokens kept" if keep_tokens else "")
         if not keep_tokens:
@@ -67,27 +67,27 @@ def pending() -> QuerySet[Link]:
 
 
 def withdraw(link_id: int, *, by: Member) -> None:
-    with locked():
+    with write_lock():
         _withdraw_each(pending().filter(pk=link_id), by=by)
 
 
 def withdraw_password_link(member: Member) -> None:
     """For a member who has changed how they sign in. They need the link no more, and it would undo their change."""
-    with locked():
+    with write_lock():
         _withdraw_each(pending().filter(member=member), by=member)
 
 
 def find(code: str) -> Link:
     link = pending().filter(digest=digest(code)).first()
     if link is None or (not link.issuer and not link.member and members.has_admin()):
-        raise NotFound(_("This link has been used or has expired. Ask an admin for a new one."))
+        raise NotFoundError(_("This link has been used or has expired. Ask an admin for a new one."))
     return link
 
 
 def redeem(code: str, name: str, password: str) -> Member:
     """Add the member that the link invites, or give the one that it names a new password."""
     password_hash = members.hash_password(password)
-    with changing():
+    with write_and_notify_workers():
         link = find(code)
         link.delete()
         if link.member is None:

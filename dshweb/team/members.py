@@ -12,8 +12,8 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from dshweb.db.locks import changing
-from dshweb.errors import Conflict, Invalid, NotFound
+from dshweb.core.db.locks import write_and_notify_workers
+from dshweb.core.errors import ConflictError, InvalidInputError, NotFoundError
 from dshweb.team import audit, labels
 from dshweb.team.models import Link, Member, Role
 
@@ -21,7 +21,7 @@ MAX_CREDITS = 1_000_000_000
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
 
-class ChangedMeanwhile(Conflict):
+class MemberChangedError(ConflictError):
     """Someone else changed a field that the caller also changed. `current` holds what they saved."""
 
     def __init__(self, current: Mapping[str, Any]) -> None:
@@ -36,7 +36,7 @@ def active() -> QuerySet[Member]:
 def get(name: str) -> Member:
     member = active().filter(name__iexact=name).first() if _NAME.fullmatch(name) else None
     if member is None:
-        raise NotFound(_("There is no member named %(name)s.") % {"name": name})
+        raise NotFoundError(_("There is no member named %(name)s.") % {"name": name})
     return member
 
 
@@ -50,7 +50,7 @@ def hash_password(password: str | None) -> str:
         if password is not None:
             validate_password(password)
     except ValidationError as error:
-        raise Invalid(problem := " ".join(error.messages), {"password": problem}) from None
+        raise InvalidInputError(problem := " ".join(error.messages), {"password": problem}) from None
     return make_password(password)
 
 
@@ -59,12 +59,14 @@ def add(name: str, role: str, password_hash: str, *, by: Member | None) -> Membe
     if len(name := name.strip()) <= labels.MAX_LENGTH:  # normalising a long text can take many seconds
         name = unicodedata.normalize("NFKC", name)
     if not _NAME.fullmatch(name):
-        raise Invalid(problem := _("Use up to 64 letters, digits and . _ - + @, without spaces."), {"name": problem})
+        raise InvalidInputError(
+            problem := _("Use up to 64 letters, digits and . _ - + @, without spaces."), {"name": problem}
+        )
     labels.refuse_secret(name, field="name")
-    with changing():
+    with write_and_notify_workers():
         member = Member.objects.filter(name__iexact=name).first() or Member()
         if member.pk and (member.is_active or by):
-            raise Conflict(problem := _("The name %(name)s is taken.") % {"name": name}, {"name": problem})
+            raise ConflictError(problem := _("The name %(name)s is taken.") % {"name": name}, {"name": problem})
         member.name, member.role, member.password, member.is_active = name, role, password_hash, True
         member.save()
         audit.record(by, "member.add", name, role)
@@ -76,13 +78,13 @@ def update(name: str, changes: Mapping[str, Any], *, seen: Mapping[str, Any] | N
 
     A form gives all three, and in `seen` the values that it began with. Only those that differ are saved.
     """
-    with changing():
+    with write_and_notify_workers():
         member = get(name)
         changed = {field: value for field, value in changes.items() if getattr(member, field) != value}
         if seen is not None:
             changed = {field: value for field, value in changed.items() if value != seen[field]}
             if theirs := {field: getattr(member, field) for field in changed if getattr(member, field) != seen[field]}:
-                raise ChangedMeanwhile(theirs)
+                raise MemberChangedError(theirs)
         if "role" in changed:
             _step_down(member)
         for field, value in changed.items():
@@ -94,7 +96,7 @@ def update(name: str, changes: Mapping[str, Any], *, seen: Mapping[str, Any] | N
 
 
 def remove(name: str, *, by: Member) -> None:
-    with changing():
+    with write_and_notify_workers():
         member = get(name)
         _step_down(member)
         deactivate(member, by=by)
@@ -120,5 +122,5 @@ def forget_sign_in(member: Member, *, by: Member | None) -> None:
 
 def _step_down(member: Member) -> None:
     if member.role == Role.ADMIN and not active().filter(role=Role.ADMIN).exclude(pk=member.pk).exists():
-        raise Conflict(_("%(name)s is the last admin. Make someone else an admin first.") % {"name": member.name})
+        raise ConflictError(_("%(name)s is the last admin. Make someone else an admin first.") % {"name": member.name})
     Link.objects.filter(issuer=member).delete()  # or an invitation that they kept would let them back in

@@ -27,7 +27,7 @@ class Member(AbstractBaseUser):
         constraints = [models.UniqueConstraint(Lower("name"), name="member_name_in_any_case")]
 
 
-class Scope(models.TextChoices):
+class TokenScope(models.TextChoices):
     SEARCH = "search", _("Search")
     MANAGE = "manage", _("Search and manage")
 
@@ -35,7 +35,7 @@ class Scope(models.TextChoices):
 class Token(models.Model):
     member = models.ForeignKey(Member, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=64)
-    scope = models.CharField(max_length=16, choices=Scope)
+    scope = models.CharField(max_length=16, choices=TokenScope)
     digest = models.CharField(max_length=64, unique=True)
     mask = models.CharField(max_length=32)
     created_at = models.DateTimeField(default=timezone.now)

@@ -1,5 +1,6 @@
 """Who may do what. Pages and the API both ask this one table."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 from dshweb.team.models import Member, Role
@@ -22,3 +23,12 @@ GRANTS: dict[str, frozenset[Permission]] = {
 
 def may(member: Member, permission: Permission) -> bool:
     return member.is_active and permission in GRANTS[member.role]
+
+
+@dataclass(frozen=True)
+class ActionLink:
+    label: str
+    needs: Permission
+    view: str
+    arguments: tuple[str | int, ...] = ()
+    suffix: str = ""

@@ -9,11 +9,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from dshweb.db import sql
-from dshweb.db.locks import changing
-from dshweb.errors import Invalid, NotFound
+from dshweb.core.db import sql
+from dshweb.core.db.locks import write_and_notify_workers
+from dshweb.core.errors import InvalidInputError, NotFoundError
 from dshweb.team import audit, labels
-from dshweb.team.models import Member, Scope, Token
+from dshweb.team.models import Member, Token, TokenScope
 from dshweb.team.permissions import Permission, may
 from providers.secret import Secret
 
@@ -27,16 +27,18 @@ def digest(secret: str) -> str:
 
 
 def create(
-    member: Member, name: str, scope: str = Scope.SEARCH, expires_at: datetime | None = None, *, by: Member | None
+    member: Member, name: str, scope: str = TokenScope.SEARCH, expires_at: datetime | None = None, *, by: Member | None
 ) -> Secret:
-    if not (name := labels.checked(name, field="name")):
-        raise Invalid(problem := _("Give the token a name of up to 64 characters."), {"name": problem})
+    if not (name := labels.clean_label(name, field="name")):
+        raise InvalidInputError(problem := _("Give the token a name of up to 64 characters."), {"name": problem})
     if expires_at and expires_at <= timezone.now():
-        raise Invalid(problem := _("The expiry must be in the future."), {"expiresAt": problem})
+        raise InvalidInputError(problem := _("The expiry must be in the future."), {"expiresAt": problem})
     secret = Secret(PREFIX + secrets.token_hex(24))
-    with changing():
+    with write_and_notify_workers():
         if member.tokens.count() >= MAX_PER_MEMBER:
-            raise Invalid(_("A member can have %(most)d tokens. Revoke one first.") % {"most": MAX_PER_MEMBER})
+            raise InvalidInputError(
+                _("A member can have %(most)d tokens. Revoke one first.") % {"most": MAX_PER_MEMBER}
+            )
         member.tokens.create(
             name=name, scope=scope, digest=digest(secret.reveal()), mask=secret.mask, expires_at=expires_at
         )
@@ -46,11 +48,11 @@ def create(
 
 def revoke(token_id: int, *, by: Member) -> Member:
     """Members revoke their own tokens, and admins anyone's. Returns whose it was."""
-    with changing():
+    with write_and_notify_workers():
         reachable = Token.objects.all() if may(by, Permission.MANAGE_TEAM) else by.tokens.all()
         token = reachable.select_related("member").filter(pk=token_id).first()
         if token is None:
-            raise NotFound(_("There is no such token."))
+            raise NotFoundError(_("There is no such token."))
         delete(token, by=by)
     return token.member
 
@@ -62,7 +64,7 @@ def delete(token: Token, *, by: Member | None) -> None:
 
 
 def revoke_all(member: Member, *, by: Member | None) -> None:
-    with changing():
+    with write_and_notify_workers():
         if names := list(member.tokens.order_by("pk").values_list("name", flat=True)):
             member.tokens.all().delete()
             audit.record(by, "token.revoke", member.name, ", ".join(names))
@@ -77,7 +79,7 @@ def find(secret: str) -> Token | None:
     return token if token and not token.expired else None
 
 
-def due_for_touch(token: Token, now: datetime) -> bool:
+def should_record_use(token: Token, now: datetime) -> bool:
     """Whether to store this use. The last use is kept to the minute, which spares a write at every call."""
     if token.last_used_at and (now - token.last_used_at).total_seconds() < 60:
         return False
@@ -85,5 +87,7 @@ def due_for_touch(token: Token, now: datetime) -> bool:
     return True
 
 
-def touch(token_ids: Collection[int], now: datetime) -> None:
-    sql.for_each("UPDATE team_token SET last_used_at = %s WHERE id = %s", [(sql.moment(now), pk) for pk in token_ids])
+def record_use(token_ids: Collection[int], now: datetime) -> None:
+    sql.execute_many(
+        "UPDATE team_token SET last_used_at = %s WHERE id = %s", [(sql.to_db_time(now), pk) for pk in token_ids]
+    )

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from providers.simulation import Request, Response, Simulator, made_up_pages
+from providers.simulation import SimulatedRequest, SimulatedResponse, Simulator, made_up_pages
 
 
-def error(status: int, message: str, **headers: str) -> Response:
-    return Response(status, {"error": {"message": message, "type": "error", "code": "invalid_request_error"}}, headers)
+def error(status: int, message: str, **headers: str) -> SimulatedResponse:
+    return SimulatedResponse(
+        status, {"error": {"message": message, "type": "error", "code": "invalid_request_error"}}, headers
+    )
 
 
 class DeepSeekSimulator(Simulator):
@@ -15,10 +17,10 @@ class DeepSeekSimulator(Simulator):
     currency = "CNY"
     search_error = ""  # while set, its search tool fails with this code, inside a 200
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[Request], Response]]:
+    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
         return {("POST", "/messages"): self.messages, ("GET", "/user/balance"): self.balance}
 
-    def messages(self, request: Request) -> Response:
+    def messages(self, request: SimulatedRequest) -> SimulatedResponse:
         key = self.keys.get(request.key)
         if key is None:
             return error(401, "Authentication Fails, Your api key is invalid")
@@ -31,7 +33,7 @@ class DeepSeekSimulator(Simulator):
         key.pay(1)
         if self.search_error:
             failure = {"type": "web_search_tool_result_error", "error_code": self.search_error}
-            return Response(200, {"content": [{"type": "web_search_tool_result", "content": [failure]}]})
+            return SimulatedResponse(200, {"content": [{"type": "web_search_tool_result", "content": [failure]}]})
         self.answered += 1
         pages = made_up_pages(request.body["messages"][0]["content"][0]["text"].partition(": ")[2], 5)
         results = [
@@ -39,16 +41,16 @@ class DeepSeekSimulator(Simulator):
         ]
         citations = [{"url": url, "cited_text": excerpt} for url, _, excerpt in pages]
         prose = {"type": "text", "text": "The model's own words.", "citations": citations}
-        return Response(200, {"content": [{"type": "web_search_tool_result", "content": results}, prose]})
+        return SimulatedResponse(200, {"content": [{"type": "web_search_tool_result", "content": results}, prose]})
 
-    def balance(self, request: Request) -> Response:
+    def balance(self, request: SimulatedRequest) -> SimulatedResponse:
         if request.key not in self.keys:
             return error(401, "Authentication Fails, Your api key is invalid")
         account = self.reported(request.key).account
         left = (account.limit - account.used) / 100
         amounts = {"USD": 0.0} | {self.currency: left}  # an empty entry can come before the funded one
         balances = [{"currency": currency, "total_balance": f"{amount:.2f}"} for currency, amount in amounts.items()]
-        return Response(200, {"is_available": left > 0, "balance_infos": balances})
+        return SimulatedResponse(200, {"is_available": left > 0, "balance_infos": balances})
 
 
 SIMULATOR = DeepSeekSimulator

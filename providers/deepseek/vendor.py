@@ -6,16 +6,27 @@ The request is always built here from the query. Relaying a caller's would hand 
 import re
 from datetime import datetime
 
-from providers.contract import MIB, Call, Config, FailedInside, Failure, Limits, Meter, Operation, Vendor, Verdict
-from providers.results import Reading, Results, Source, collect
+from providers.contract import (
+    MIB,
+    FailureInBodyError,
+    Meter,
+    Operation,
+    RequestLimits,
+    Vendor,
+    VendorConfig,
+    VendorFailure,
+    VendorRequest,
+    Verdict,
+)
+from providers.replies import Json, MalformedReplyError, Reply, dig, error_text, number, objects, text
+from providers.results import SearchResults, Source, UsageReport, collect_results
 from providers.secret import Secret
-from providers.wire import Json, Malformed, Reply, dig, error_text, number, objects, text
 
 _PROMPT = "Perform a web search for the query: "
 _SEARCH_ERROR = "web_search_tool_result_error"
 _BALANCE_PATH = "/user/balance"
 _CURRENCY = re.compile("[A-Z]{3}")
-_LIMITS = Limits(seconds=55, reply_bytes=MIB)  # a model is slower than an index, and DSH waits a minute
+_LIMITS = RequestLimits(seconds=55, reply_bytes=MIB)  # a model is slower than an index, and DSH waits a minute
 _VERDICTS = {
     400: Verdict.BAD_REQUEST,
     401: Verdict.WRONG_KEY,
@@ -38,7 +49,7 @@ class DeepSeek(Vendor):
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"x-api-key": key.reveal(), "Authorization": f"Bearer {key.reveal()}"} if key else {}
 
-    def search(self, config: Config, query: str, limit: int | None) -> Call[Results]:
+    def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         body = {
             "model": config["model"],
             "max_tokens": config["maxTokens"],
@@ -46,19 +57,19 @@ class DeepSeek(Vendor):
             "messages": [{"role": "user", "content": [{"type": "text", "text": _PROMPT + query}]}],
             "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": config["maxUses"]}],
         }
-        return Call(
+        return VendorRequest(
             Operation.SEARCH,
             "POST",
             self.address(config, "/messages"),
-            lambda reply: collect(_sources(objects(dig(reply.json, "content"))), limit),
+            lambda reply: collect_results(_sources(objects(dig(reply.json, "content"))), limit),
             body=body,
             headers={"anthropic-version": config["apiVersion"].strip()},
             wider=_LIMITS,
         )
 
-    def usage(self, config: Config, now: datetime) -> Call[Reading]:
+    def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         url = self.address(config, _BALANCE_PATH, own=f"https://api.deepseek.com{_BALANCE_PATH}")
-        return Call(Operation.USAGE, "GET", url, _reading, credits=0)
+        return VendorRequest(Operation.USAGE, "GET", url, _reading, credits=0)
 
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
         return _VERDICTS.get(reply.status) if text(dig(reply.json, "error", "message")) else None
@@ -68,13 +79,13 @@ def _sources(blocks: list[Json]) -> list[Source]:
     """Only the sources are kept. The model's own prose would make this a way to chat on the team's key."""
     searches = [block.get("content") for block in blocks if block.get("type") == "web_search_tool_result"]
     if not searches:
-        raise FailedInside(Failure(Verdict.NOT_SEARCHED, "Its model answered without searching."))
+        raise FailureInBodyError(VendorFailure(Verdict.NOT_SEARCHED, "Its model answered without searching."))
     items = [item for search in searches for item in objects([search] if isinstance(search, dict) else search)]
     errors = [text(item.get("error_code"))[:64] for item in items if item.get("type") == _SEARCH_ERROR]
     found = [item for item in items if item.get("type") != _SEARCH_ERROR]
     if errors and not found:
         verdict = Verdict.RATE_LIMIT if "too_many_requests" in errors else Verdict.NOT_SEARCHED
-        raise FailedInside(Failure(verdict, f"Its search failed with {error_text(errors)}."))
+        raise FailureInBodyError(VendorFailure(verdict, f"Its search failed with {error_text(errors)}."))
     cited: dict[str, str] = {}
     for citation in (citation for block in blocks for citation in objects(block.get("citations") or [])):
         cited.setdefault(text(citation.get("url")), text(citation.get("cited_text")))
@@ -87,18 +98,18 @@ def _sources(blocks: list[Json]) -> list[Source]:
     ]
 
 
-def _reading(reply: Reply) -> Reading:
+def _reading(reply: Reply) -> UsageReport:
     """An account can list a balance in several currencies, empty ones among them."""
     listed = objects(dig(reply.json, "balance_infos"))
     try:
         balances = {text(info.get("currency")): float(text(info.get("total_balance"))) for info in listed}
     except ValueError:
-        raise Malformed from None
+        raise MalformedReplyError from None
     if not balances or not all(
         number(left) is not None and _CURRENCY.fullmatch(name) for name, left in balances.items()
     ):
-        raise Malformed
-    return Reading(balances=balances)
+        raise MalformedReplyError
+    return UsageReport(balances=balances)
 
 
 VENDOR = DeepSeek()

@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from providers.wire import Json, Rejected, Reply, dig, number
+from providers.replies import BadRequestError, Json, Reply, dig, number
 
 _ONE_CREDIT_DEPTHS = ("basic", "fast", "ultra-fast")
 
@@ -28,7 +28,7 @@ def crawl(body: Json, pages: int) -> int:
 def page_limit(body: Json) -> int:
     limit = 50 if body.get("limit") is None else number(body["limit"])
     if limit is None or not 1 <= limit <= 100_000:
-        raise Rejected("limit must be a number from 1 to 100,000.")
+        raise BadRequestError("limit must be a number from 1 to 100,000.")
     return ceil(limit)
 
 

@@ -7,11 +7,19 @@ from collections.abc import Callable, Mapping
 from math import ceil
 from typing import Any
 
-from providers.simulation import Account, Key, Request, Response, Simulator, made_up_pages, made_up_text
+from providers.simulation import (
+    SimulatedAccount,
+    SimulatedKey,
+    SimulatedRequest,
+    SimulatedResponse,
+    Simulator,
+    made_up_pages,
+    made_up_text,
+)
 
 
-def error(status: int, message: str, **headers: str) -> Response:
-    return Response(status, {"detail": {"error": message}}, headers)
+def error(status: int, message: str, **headers: str) -> SimulatedResponse:
+    return SimulatedResponse(status, {"detail": {"error": message}}, headers)
 
 
 class TavilySimulator(Simulator):
@@ -20,11 +28,11 @@ class TavilySimulator(Simulator):
 
     def __init__(self) -> None:
         super().__init__()
-        self.keyless = Key(Account(limit=100))
+        self.keyless = SimulatedKey(SimulatedAccount(limit=100))
         self.refused_readings = 0
         self._readings: defaultdict[str, list[float]] = defaultdict(list)
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[Request], Response]]:
+    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
         return {
             ("POST", "/search"): self.search,
             ("POST", "/extract"): self.extract,
@@ -33,11 +41,11 @@ class TavilySimulator(Simulator):
             ("GET", "/usage"): self.usage,
         }
 
-    def search(self, request: Request) -> Response:
+    def search(self, request: SimulatedRequest) -> SimulatedResponse:
         body = request.body
         if not isinstance(body.get("query"), str):
             problem = {"type": "missing", "loc": ["body", "query"], "msg": "Field required", "input": body}
-            return Response(422, {"detail": [problem]})
+            return SimulatedResponse(422, {"detail": [problem]})
         if len(body["query"]) > 1500:
             return error(400, "Query is too long. Max query length is 1500 characters.")
         depth = body.get("search_depth") or ("advanced" if body.get("auto_parameters") else "basic")
@@ -50,7 +58,7 @@ class TavilySimulator(Simulator):
             answer["auto_parameters"] = {"topic": "general", "search_depth": depth}
         return self._bill(request, 2 if depth == "advanced" else 1, answer)
 
-    def extract(self, request: Request) -> Response:
+    def extract(self, request: SimulatedRequest) -> SimulatedResponse:
         urls = request.body.get("urls") or []
         pages = {url: made_up_text(url) for url in ([urls] if isinstance(urls, str) else urls)}
         if not 1 <= len(pages) <= 20:
@@ -60,7 +68,7 @@ class TavilySimulator(Simulator):
         credits = ceil(len(results) / 5) * (2 if request.body.get("extract_depth") == "advanced" else 1)
         return self._bill(request, credits, {"results": results, "failed_results": failed})
 
-    def walk(self, request: Request) -> Response:
+    def walk(self, request: SimulatedRequest) -> SimulatedResponse:
         """Map or crawl a site that has twelve pages."""
         site = request.body.get("url", "")
         if not made_up_text(site):
@@ -72,7 +80,7 @@ class TavilySimulator(Simulator):
         results = [{"url": url, "raw_content": made_up_text(url)} for url in urls]
         return self._bill(request, credits + ceil(len(urls) / 5), {"base_url": site, "results": results})
 
-    def usage(self, request: Request) -> Response:
+    def usage(self, request: SimulatedRequest) -> SimulatedResponse:
         if request.key not in self.keys:
             return error(401, "Unauthorized: missing or invalid API key.")
         key = self.reported(request.key)
@@ -84,9 +92,9 @@ class TavilySimulator(Simulator):
         recent.append(time.time())
         plan = {"current_plan": "Researcher", "plan_usage": key.account.used, "plan_limit": key.account.limit}
         account = plan | {"paygo_usage": 0, "paygo_limit": None}
-        return Response(200, {"key": {"usage": key.used, "limit": key.limit}, "account": account})
+        return SimulatedResponse(200, {"key": {"usage": key.used, "limit": key.limit}, "account": account})
 
-    def _bill(self, request: Request, credits: int, answer: dict[str, Any]) -> Response:
+    def _bill(self, request: SimulatedRequest, credits: int, answer: dict[str, Any]) -> SimulatedResponse:
         keyless = not request.key and request.headers.get("x-tavily-access-mode") == "keyless"
         key = self.keyless if keyless and request.path in ("/search", "/extract") else self.keys.get(request.key)
         if key is None:
@@ -97,13 +105,13 @@ class TavilySimulator(Simulator):
             return error(429, "Too many requests.", **{"Retry-After": str(key.retry_after)})
         if keyless and not key.can_pay(credits):
             refusal = {"code": "daily_cap_reached", "message": "Keyless allowance used.", "retry_after_seconds": 900}
-            return Response(429, {"error": refusal})
+            return SimulatedResponse(429, {"error": refusal})
         if not key.can_pay(credits):
             return error(432, "This request exceeds your plan's set usage limit.")
         key.pay(credits)
         self.answered += 1
         usage = {"usage": {"credits": credits}} if request.body.get("include_usage") else {}
-        return Response(200, answer | usage | {"response_time": 0.4, "request_id": str(uuid.uuid4())})
+        return SimulatedResponse(200, answer | usage | {"response_time": 0.4, "request_id": str(uuid.uuid4())})
 
 
 SIMULATOR = TavilySimulator

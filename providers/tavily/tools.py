@@ -1,6 +1,6 @@
 """What a model is told about the four tools of `dsh-tavily`. Arguments that are not listed still pass through."""
 
-from providers.wire import Json
+from providers.replies import Json
 
 
 def _object(required: str, **properties: Json) -> Json:

@@ -8,22 +8,22 @@ from functools import partial
 import orjson
 
 from providers.contract import (
-    Call,
-    Config,
-    Failure,
     Meter,
+    NativeRoute,
     Operation,
-    Query,
-    Relay,
-    Tool,
+    QueryParams,
     Vendor,
+    VendorConfig,
+    VendorFailure,
+    VendorRequest,
+    VendorTool,
     Verdict,
     limits_for_pages,
 )
-from providers.results import Page, Reading, Results, Source, collect
+from providers.replies import BadRequestError, Json, Reply, count_urls, dig, error_text, number, objects, required, text
+from providers.results import FetchedPage, SearchResults, Source, UsageReport, collect_results
 from providers.secret import Secret
 from providers.tavily import prices, tools
-from providers.wire import Json, Rejected, Reply, count_urls, dig, error_text, number, objects, required, text
 
 _CHUNK_BREAK = " [...] "
 # For probing a `dsh-tavily` entry, which has no search settings of its own.
@@ -54,34 +54,34 @@ class Tavily(Vendor):
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"Authorization": f"Bearer {key.reveal()}"} if key else {"X-Tavily-Access-Mode": "keyless"}
 
-    def search(self, config: Config, query: str, limit: int | None) -> Call[Results]:
+    def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         config = _SEARCH_DEFAULTS | dict(config)
         count = min(limit or config["maxResults"], 20)
         body = {"query": query, "max_results": count, "search_depth": config["searchDepth"], "include_usage": True}
         if config["searchDepth"] != "ultra-fast":
             body["chunks_per_source"] = config["chunksPerSource"]
 
-        def read(reply: Reply) -> Results:
+        def read(reply: Reply) -> SearchResults:
             found = (_source(item, config["snippetChars"]) for item in objects(dig(reply.json, "results")))
-            return collect(found, count, text(reply.json.get("answer")))
+            return collect_results(found, count, text(reply.json.get("answer")))
 
         credits = prices.search(body)
         billed = partial(prices.reported, otherwise=credits)
         url = self.address(config, "/search")
-        return Call(Operation.SEARCH, "POST", url, read, body=body, credits=credits, billed=billed)
+        return VendorRequest(Operation.SEARCH, "POST", url, read, body=body, credits=credits, billed=billed)
 
-    def fetch(self, config: Config, url: str) -> Call[Page]:
-        def read(reply: Reply) -> Page:
+    def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
+        def read(reply: Reply) -> FetchedPage:
             for item in objects(dig(reply.json, "results")):
-                return Page(url, text(item.get("raw_content")), text(item.get("title")))
-            raise Rejected(error_text(reply.json.get("failed_results")) or "The page could not be read.")
+                return FetchedPage(url, text(item.get("raw_content")), text(item.get("title")))
+            raise BadRequestError(error_text(reply.json.get("failed_results")) or "The page could not be read.")
 
         body = {"urls": [url], "include_usage": True}
         billed = partial(_pages_billed, prices.extract, body)
-        return Call(Operation.FETCH, "POST", self.address(config, "/extract"), read, body=body, billed=billed)
+        return VendorRequest(Operation.FETCH, "POST", self.address(config, "/extract"), read, body=body, billed=billed)
 
-    def usage(self, config: Config, now: datetime) -> Call[Reading]:
-        return Call(Operation.USAGE, "GET", self.address(config, "/usage"), _reading, credits=0)
+    def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
+        return VendorRequest(Operation.USAGE, "GET", self.address(config, "/usage"), _reading, credits=0)
 
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
         if "cap_reached" in text(dig(reply.json, "error", "code")):  # the keyless allowance
@@ -93,8 +93,8 @@ class Tavily(Vendor):
             return Verdict.BAD_REQUEST
         return _VERDICTS.get(reply.status)
 
-    def judge(self, operation: Operation, reply: Reply) -> Failure:
-        failure = super().judge(operation, reply)
+    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
+        failure = super().classify_failure(operation, reply)
         if reply.status == 402:  # an account that is disabled over an unpaid bill
             return replace(failure, shows_in_usage=False)
         keyless_wait = number(dig(reply.json, "error", "retry_after_seconds"))
@@ -103,19 +103,22 @@ class Tavily(Vendor):
     def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
         return (432 if status == 402 else status), {"detail": {"error": message, "code": code}}
 
-    def relays(self) -> Mapping[tuple[str, str], Relay]:
+    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
         return {
-            ("POST", "/search"): Relay(Operation.SEARCH, self._relay_search),
+            ("POST", "/search"): NativeRoute(Operation.SEARCH, self._relay_search),
             ("POST", "/extract"): self._by_the_page(Operation.FETCH, "/extract", prices.extract, count_urls),
             ("POST", "/map"): self._by_the_page(Operation.MAP, "/map", prices.site_map, prices.page_limit),
             ("POST", "/crawl"): self._by_the_page(Operation.CRAWL, "/crawl", prices.crawl, prices.page_limit),
         }
 
-    def tools(self) -> Mapping[str, Tool]:
-        relays = self.relays()
-        return {f"tavily_{name}": Tool(*about, relays["POST", f"/{name}"]) for name, about in tools.DESCRIBED.items()}
+    def tools(self) -> Mapping[str, VendorTool]:
+        native_routes = self.native_routes()
+        return {
+            f"tavily_{name}": VendorTool(*about, native_routes["POST", f"/{name}"])
+            for name, about in tools.DESCRIBED.items()
+        }
 
-    def _relay_search(self, config: Config, query: Query, body: Json) -> Call[bytes]:
+    def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         def billed(reply: Reply) -> int:
             return prices.reported(reply, prices.search(body, dig(reply.json, "auto_parameters", "search_depth")))
 
@@ -125,15 +128,17 @@ class Tavily(Vendor):
 
     def _by_the_page(
         self, operation: Operation, path: str, price: Callable[[Json, int], int], most_pages: Callable[[Json], int]
-    ) -> Relay:
-        def call(config: Config, query: Query, body: Json) -> Call[bytes]:
+    ) -> NativeRoute:
+        def call(config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
             billed = partial(_pages_billed, price, body)
             return _relayed(operation, self.address(config, path), body, price(body, most_pages(body)), billed)
 
-        return Relay(operation, call)
+        return NativeRoute(operation, call)
 
 
-def _relayed(operation: Operation, url: str, body: Json, credits: int, billed: Callable[[Reply], int]) -> Call[bytes]:
+def _relayed(
+    operation: Operation, url: str, body: Json, credits: int, billed: Callable[[Reply], int]
+) -> VendorRequest[bytes]:
     """Always ask what the call cost, but show that only to a client that asked too."""
 
     def read(reply: Reply) -> bytes:
@@ -142,7 +147,9 @@ def _relayed(operation: Operation, url: str, body: Json, credits: int, billed: C
             return reply.body
         return orjson.dumps({name: value for name, value in reply.json.items() if name != "usage"})
 
-    return Call(operation, "POST", url, read, body=body | {"include_usage": True}, credits=credits, billed=billed)
+    return VendorRequest(
+        operation, "POST", url, read, body=body | {"include_usage": True}, credits=credits, billed=billed
+    )
 
 
 def _source(item: Json, snippet_chars: int) -> Source:
@@ -157,10 +164,10 @@ def _pages_billed(price: Callable[[Json, int], int], body: Json, reply: Reply) -
     return prices.reported(reply, price(body, len(required(dig(reply.json, "results"), list))))
 
 
-def _reading(reply: Reply) -> Reading:
+def _reading(reply: Reply) -> UsageReport:
     key, account = required(dig(reply.json, "key"), dict), required(dig(reply.json, "account"), dict)
     plan_used, plan_limit = number(account.get("plan_usage")), number(account.get("plan_limit"))
-    return Reading(
+    return UsageReport(
         key_used=number(key.get("usage")) or 0,
         key_limit=number(key.get("limit")),
         account_used=None if plan_used is None else plan_used + (number(account.get("paygo_usage")) or 0),

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from providers.simulation import Request, Response, Simulator, made_up_pages, made_up_text
+from providers.simulation import SimulatedRequest, SimulatedResponse, Simulator, made_up_pages, made_up_text
 
 
-def error(status: int, code: str, message: str, details: Any = None, **headers: str) -> Response:
-    return Response(status, {"error": {"code": code, "message": message, "details": details}}, headers)
+def error(status: int, code: str, message: str, details: Any = None, **headers: str) -> SimulatedResponse:
+    return SimulatedResponse(status, {"error": {"code": code, "message": message, "details": details}}, headers)
 
 
 class TinyFishSimulator(Simulator):
     key_prefix = "sk-tinyfish-"
     allowance = 12_000
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[Request], Response]]:
+    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
         return {
             ("GET", "/"): self.search,
             ("GET", "/v1/search"): self.search,
@@ -22,7 +22,7 @@ class TinyFishSimulator(Simulator):
             ("GET", "/usage"): self.usage,
         }
 
-    def search(self, request: Request) -> Response:
+    def search(self, request: SimulatedRequest) -> SimulatedResponse:
         query = request.query.get("query", "")
         if not query or request.query.get("domain_type", "web") not in ("web", "news", "research_paper"):
             return error(400, "INVALID_INPUT", "Invalid query or domain_type.")
@@ -32,7 +32,7 @@ class TinyFishSimulator(Simulator):
         ]
         return self._bill(request, 1, {"query": query, "results": results, "total_results": 10, "page": 0})
 
-    def fetch(self, request: Request) -> Response:
+    def fetch(self, request: SimulatedRequest) -> SimulatedResponse:
         pages = {url: made_up_text(url) for url in request.body.get("urls") or []}
         if not 1 <= len(pages) <= 10:
             return error(400, "INVALID_INPUT", "Give between 1 and 10 URLs.")
@@ -44,14 +44,14 @@ class TinyFishSimulator(Simulator):
         errors = [{"url": url, "error": "page_not_found", "status": 404} for url, text in pages.items() if not text]
         return self._bill(request, 0, {"results": results, "errors": errors})
 
-    def usage(self, request: Request) -> Response:
+    def usage(self, request: SimulatedRequest) -> SimulatedResponse:
         if request.key not in self.keys:
             return error(401, "INVALID_API_KEY", "The API key is not valid.")
         account = self.reported(request.key).account
         history = {"items": [{"query": "an earlier query"}], "total": account.used, "limit": 1, "page": 1}
-        return Response(200, history, {"X-TF-User-ID": account.id})
+        return SimulatedResponse(200, history, {"X-TF-User-ID": account.id})
 
-    def _bill(self, request: Request, searches: int, answer: dict[str, Any]) -> Response:
+    def _bill(self, request: SimulatedRequest, searches: int, answer: dict[str, Any]) -> SimulatedResponse:
         key = self.keys.get(request.key)
         if key is None:
             return error(401, "INVALID_API_KEY" if request.key else "MISSING_API_KEY", "The API key is not valid.")
@@ -61,7 +61,7 @@ class TinyFishSimulator(Simulator):
             return error(429, "RATE_LIMIT_EXCEEDED", "Free allowance used.", {"reason": "free_allowance_exhausted"})
         key.pay(searches)
         self.answered += 1
-        return Response(200, answer, {"X-TF-User-ID": key.account.id})
+        return SimulatedResponse(200, answer, {"X-TF-User-ID": key.account.id})
 
 
 SIMULATOR = TinyFishSimulator

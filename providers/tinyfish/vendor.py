@@ -4,10 +4,32 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from providers.contract import Call, Config, Failure, Meter, Operation, Query, Relay, Vendor, Verdict, limits_for_pages
-from providers.results import Page, Reading, Results, Source, collect
+from providers.contract import (
+    Meter,
+    NativeRoute,
+    Operation,
+    QueryParams,
+    Vendor,
+    VendorConfig,
+    VendorFailure,
+    VendorRequest,
+    Verdict,
+    limits_for_pages,
+)
+from providers.replies import (
+    BadRequestError,
+    Json,
+    MalformedReplyError,
+    Reply,
+    count_urls,
+    dig,
+    error_text,
+    number,
+    objects,
+    text,
+)
+from providers.results import FetchedPage, SearchResults, Source, UsageReport, collect_results
 from providers.secret import Secret
-from providers.wire import Json, Malformed, Rejected, Reply, count_urls, dig, error_text, number, objects, text
 
 _FETCH_HOST = "https://api.fetch.tinyfish.ai"
 _PARAMETERS = {"location": "location", "language": "language", "domainType": "domain_type"}
@@ -37,25 +59,27 @@ class TinyFish(Vendor):
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"X-API-Key": key.reveal()} if key else {}
 
-    def search(self, config: Config, query: str, limit: int | None) -> Call[Results]:
-        def read(reply: Reply) -> Results:  # TinyFish takes no result count, so the cut is ours
-            return collect(map(_source, objects(dig(reply.json, "results"))), limit or config.get("maxResults"))
+    def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
+        def read(reply: Reply) -> SearchResults:  # TinyFish takes no result count, so the cut is ours
+            return collect_results(map(_source, objects(dig(reply.json, "results"))), limit or config.get("maxResults"))
 
         options = [(parameter, config[name]) for name, parameter in _PARAMETERS.items() if config.get(name)]
-        return Call(Operation.SEARCH, "GET", self.address(config, ""), read, query=[("query", query), *options])
+        return VendorRequest(
+            Operation.SEARCH, "GET", self.address(config, ""), read, query=[("query", query), *options]
+        )
 
-    def fetch(self, config: Config, url: str) -> Call[Page]:
-        def read(reply: Reply) -> Page:
+    def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
+        def read(reply: Reply) -> FetchedPage:
             for item in objects(dig(reply.json, "results")):
-                return Page(text(item.get("final_url")) or url, text(item.get("text")), text(item.get("title")))
-            raise Rejected(error_text(reply.json.get("errors")) or "The page could not be read.")
+                return FetchedPage(text(item.get("final_url")) or url, text(item.get("text")), text(item.get("title")))
+            raise BadRequestError(error_text(reply.json.get("errors")) or "The page could not be read.")
 
         body = {"urls": [url], "format": "markdown"}
-        return Call(Operation.FETCH, "POST", self._fetch_address(config), read, body=body, billed=_pages)
+        return VendorRequest(Operation.FETCH, "POST", self._fetch_address(config), read, body=body, billed=_pages)
 
-    def usage(self, config: Config, now: datetime) -> Call[Reading]:
+    def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         query = [("start_after", f"{now:%Y-%m-%d}T00:00:00Z"), ("limit", "1")]
-        return Call(Operation.USAGE, "GET", self.address(config, "/usage"), _reading, query=query, credits=0)
+        return VendorRequest(Operation.USAGE, "GET", self.address(config, "/usage"), _reading, query=query, credits=0)
 
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
         code = text(dig(reply.json, "error", "code"))
@@ -65,28 +89,28 @@ class TinyFish(Vendor):
             return Verdict.NO_CREDIT
         return _VERDICTS.get(reply.status)
 
-    def judge(self, operation: Operation, reply: Reply) -> Failure:
-        failure = super().judge(operation, reply)
+    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
+        failure = super().classify_failure(operation, reply)
         if operation is Operation.FETCH and failure.verdict is not Verdict.WRONG_KEY:
             return replace(failure, whole_key=False)  # a key with no fetches left can still search
         return failure
 
-    def relays(self) -> Mapping[tuple[str, str], Relay]:
+    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
         return {
-            ("GET", ""): Relay(Operation.SEARCH, self._relay_search),
-            ("GET", "/v1/search"): Relay(Operation.SEARCH, self._relay_search),
-            ("POST", "/v1/fetch"): Relay(Operation.FETCH, self._relay_fetch),
+            ("GET", ""): NativeRoute(Operation.SEARCH, self._relay_search),
+            ("GET", "/v1/search"): NativeRoute(Operation.SEARCH, self._relay_search),
+            ("POST", "/v1/fetch"): NativeRoute(Operation.FETCH, self._relay_fetch),
         }
 
-    def _relay_search(self, config: Config, query: Query, body: Json) -> Call[bytes]:
+    def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         wider = limits_for_pages("fetch" in dict(query))
-        return Call(Operation.SEARCH, "GET", self.address(config, ""), _whole, query=query, wider=wider)
+        return VendorRequest(Operation.SEARCH, "GET", self.address(config, ""), _whole, query=query, wider=wider)
 
-    def _relay_fetch(self, config: Config, query: Query, body: Json) -> Call[bytes]:
+    def _relay_fetch(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         url = self._fetch_address(config)
-        return Call(Operation.FETCH, "POST", url, _whole, body=body, credits=count_urls(body), billed=_pages)
+        return VendorRequest(Operation.FETCH, "POST", url, _whole, body=body, credits=count_urls(body), billed=_pages)
 
-    def _fetch_address(self, config: Config) -> str:
+    def _fetch_address(self, config: VendorConfig) -> str:
         return self.address(config, "/v1/fetch", own=_FETCH_HOST)
 
 
@@ -104,12 +128,12 @@ def _whole(reply: Reply) -> bytes:
     return reply.body
 
 
-def _reading(reply: Reply) -> Reading:
+def _reading(reply: Reply) -> UsageReport:
     """Take the count alone: the rest of this reply is past queries."""
     total = number(dig(reply.json, "total"))
     if total is None:
-        raise Malformed
-    return Reading(account_used=total, account_id=reply.headers.get("x-tf-user-id", ""))
+        raise MalformedReplyError
+    return UsageReport(account_used=total, account_id=reply.headers.get("x-tf-user-id", ""))
 
 
 VENDOR = TinyFish()

@@ -4,14 +4,14 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from providers.simulation import Request, Response, Simulator, made_up_pages, made_up_text
+from providers.simulation import SimulatedRequest, SimulatedResponse, Simulator, made_up_pages, made_up_text
 
 
 class YouComSimulator(Simulator):
     key_prefix = "ydc-sk-"
     allowance = 10_000
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[Request], Response]]:
+    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
         return {
             ("GET", "/v1/search"): self.search,
             ("POST", "/v1/search"): self.search,
@@ -19,14 +19,16 @@ class YouComSimulator(Simulator):
             ("GET", "/v1/billing/account_balance"): self.balance,
         }
 
-    def unknown_path(self) -> Response:
-        return Response(403, {"message": "Missing Authentication Token"})
+    def unknown_path(self) -> SimulatedResponse:
+        return SimulatedResponse(403, {"message": "Missing Authentication Token"})
 
-    def search(self, request: Request) -> Response:
+    def search(self, request: SimulatedRequest) -> SimulatedResponse:
         asked: dict[str, Any] = request.body or request.query
         query = asked.get("query")
         if not query:
-            return Response(422, {"detail": [{"type": "missing", "loc": ["body", "query"], "msg": "Field required"}]})
+            return SimulatedResponse(
+                422, {"detail": [{"type": "missing", "loc": ["body", "query"], "msg": "Field required"}]}
+            )
         web: list[dict[str, Any]] = [
             {"url": url, "title": title, "description": f"About {query}", "snippets": [excerpt]}
             | {"page_age": "2026-03-02T10:00:00"}
@@ -46,33 +48,35 @@ class YouComSimulator(Simulator):
             request, 0.5 + 0.1 * live_pages, {"results": {"web": web, "news": news}, "metadata": metadata}
         )
 
-    def contents(self, request: Request) -> Response:
+    def contents(self, request: SimulatedRequest) -> SimulatedResponse:
         urls = request.body.get("urls") or []
         if not 1 <= len(urls) <= 10:
-            return Response(422, {"errors": [{"title": "Give between 1 and 10 URLs."}]})
+            return SimulatedResponse(422, {"errors": [{"title": "Give between 1 and 10 URLs."}]})
         pages = [{"url": url, "title": "Simulated page", "markdown": made_up_text(url), "html": None} for url in urls]
         return self._bill(request, 0.1 * len(pages), pages)
 
-    def balance(self, request: Request) -> Response:
+    def balance(self, request: SimulatedRequest) -> SimulatedResponse:
         if request.key not in self.keys:
-            return Response(401, {"detail": "Invalid or expired API key"})
+            return SimulatedResponse(401, {"detail": "Invalid or expired API key"})
         account = self.reported(request.key).account
         attributes = {"balance": account.limit - account.used}
-        return Response(200, {"data": {"type": "account", "id": account.id, "attributes": attributes}})
+        return SimulatedResponse(200, {"data": {"type": "account", "id": account.id, "attributes": attributes}})
 
-    def _bill(self, request: Request, cents: float, answer: Any) -> Response:
+    def _bill(self, request: SimulatedRequest, cents: float, answer: Any) -> SimulatedResponse:
         key = self.keys.get(request.key)
         if key is None:
-            return Response(403, {"message": "Forbidden"})
+            return SimulatedResponse(403, {"message": "Forbidden"})
         if key.retry_after is not None:
-            return Response(429, {"message": "Too Many Requests"}, {"Retry-After": str(key.retry_after)})
+            return SimulatedResponse(429, {"message": "Too Many Requests"}, {"Retry-After": str(key.retry_after)})
         if key.limit is not None and key.used + cents > key.limit:
-            return Response(429, {"error": "spend_cap_exceeded"})
+            return SimulatedResponse(429, {"error": "spend_cap_exceeded"})
         if not key.can_pay(cents):
-            return Response(402, {"error": "payment_required", "message": "Insufficient credits.", "upgrade_url": ""})
+            return SimulatedResponse(
+                402, {"error": "payment_required", "message": "Insufficient credits.", "upgrade_url": ""}
+            )
         key.pay(cents)
         self.answered += 1
-        return Response(200, answer)
+        return SimulatedResponse(200, answer)
 
 
 SIMULATOR = YouComSimulator

@@ -7,10 +7,32 @@ from functools import partial
 from itertools import zip_longest
 from typing import Literal
 
-from providers.contract import Call, Config, Failure, Meter, Operation, Query, Relay, Vendor, Verdict, limits_for_pages
-from providers.results import Page, Reading, Results, Source, collect
+from providers.contract import (
+    Meter,
+    NativeRoute,
+    Operation,
+    QueryParams,
+    Vendor,
+    VendorConfig,
+    VendorFailure,
+    VendorRequest,
+    Verdict,
+    limits_for_pages,
+)
+from providers.replies import (
+    BadRequestError,
+    Json,
+    MalformedReplyError,
+    Reply,
+    count_urls,
+    dig,
+    error_text,
+    number,
+    objects,
+    text,
+)
+from providers.results import FetchedPage, SearchResults, Source, UsageReport, collect_results
 from providers.secret import Secret
-from providers.wire import Json, Malformed, Rejected, Reply, count_urls, dig, error_text, number, objects, text
 
 _BILLING_HOST = "https://api.you.com"
 _BALANCE_PATH = "/v1/billing/account_balance"
@@ -41,32 +63,34 @@ class YouCom(Vendor):
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"X-API-Key": key.reveal()} if key else {}
 
-    def search(self, config: Config, query: str, limit: int | None) -> Call[Results]:
+    def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         count = limit or config.get("numResults")
 
-        def read(reply: Reply) -> Results:
+        def read(reply: Reply) -> SearchResults:
             sections = _sections(reply)
             web = objects(sections.get("web") or [])
             news = objects(sections.get("news") or []) if config["includeNews"] else []
             # Each section can fill the count alone, so taking them in turn is what lets news survive the cut.
-            return collect((_source(item) for pair in zip_longest(web, news) for item in pair if item), count)
+            return collect_results((_source(item) for pair in zip_longest(web, news) for item in pair if item), count)
 
         body: Json = {"query": query, "count": min(count, 100)} if count else {"query": query}
-        return Call(Operation.SEARCH, "POST", self.address(config, "/v1/search"), read, body=body)
+        return VendorRequest(Operation.SEARCH, "POST", self.address(config, "/v1/search"), read, body=body)
 
-    def fetch(self, config: Config, url: str) -> Call[Page]:
-        def read(reply: Reply) -> Page:
+    def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
+        def read(reply: Reply) -> FetchedPage:
             for item in objects(reply.json):
                 if content := text(item.get("markdown")):
-                    return Page(url, content, text(item.get("title")))
-            raise Rejected("The page could not be read.")
+                    return FetchedPage(url, content, text(item.get("title")))
+            raise BadRequestError("The page could not be read.")
 
         body = {"urls": [url], "formats": ["markdown"]}
-        return Call(Operation.FETCH, "POST", self.address(config, "/v1/contents"), read, body=body, billed=_pages)
+        return VendorRequest(
+            Operation.FETCH, "POST", self.address(config, "/v1/contents"), read, body=body, billed=_pages
+        )
 
-    def usage(self, config: Config, now: datetime) -> Call[Reading]:
+    def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         url = self.address(config, _BALANCE_PATH, own=_BILLING_HOST + _BALANCE_PATH)
-        return Call(Operation.USAGE, "GET", url, _reading, credits=0)
+        return VendorRequest(Operation.USAGE, "GET", url, _reading, credits=0)
 
     def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
         if dig(reply.json, "error") == _SPEND_CAP:
@@ -80,8 +104,8 @@ class YouCom(Vendor):
             return _VERDICTS[reply.status]
         return _VERDICTS.get(reply.status) if isinstance(reply.json, dict) and error_text(reply.json) else None
 
-    def judge(self, operation: Operation, reply: Reply) -> Failure:
-        failure = super().judge(operation, reply)
+    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
+        failure = super().classify_failure(operation, reply)
         if dig(reply.json, "error") == _SPEND_CAP:  # the cap is the key's own, and the balance does not show it
             return replace(failure, shows_in_usage=False)
         return failure
@@ -91,14 +115,16 @@ class YouCom(Vendor):
             return status, {"error": "payment_required", "message": message, "upgrade_url": self.keys_page}
         return status, {"detail": message, "code": code}
 
-    def relays(self) -> Mapping[tuple[str, str], Relay]:
+    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
         return {
-            ("GET", "/v1/search"): Relay(Operation.SEARCH, partial(self._relay_search, "GET")),
-            ("POST", "/v1/search"): Relay(Operation.SEARCH, partial(self._relay_search, "POST")),
-            ("POST", "/v1/contents"): Relay(Operation.FETCH, self._relay_contents),
+            ("GET", "/v1/search"): NativeRoute(Operation.SEARCH, partial(self._relay_search, "GET")),
+            ("POST", "/v1/search"): NativeRoute(Operation.SEARCH, partial(self._relay_search, "POST")),
+            ("POST", "/v1/contents"): NativeRoute(Operation.FETCH, self._relay_contents),
         }
 
-    def _relay_search(self, method: Literal["GET", "POST"], config: Config, query: Query, body: Json) -> Call[bytes]:
+    def _relay_search(
+        self, method: Literal["GET", "POST"], config: VendorConfig, query: QueryParams, body: Json
+    ) -> VendorRequest[bytes]:
         def read(reply: Reply) -> bytes:
             _results(reply)
             return reply.body
@@ -112,7 +138,7 @@ class YouCom(Vendor):
         crawls = full_pages and dig(asked, "extraction", "extraction_source") != "cache"
         live_pages = len(_SECTIONS) * _count(asked) if crawls else 0
         url = self.address(config, "/v1/search")
-        return Call(
+        return VendorRequest(
             Operation.SEARCH,
             method,
             url,
@@ -124,13 +150,13 @@ class YouCom(Vendor):
             wider=limits_for_pages(full_pages),
         )
 
-    def _relay_contents(self, config: Config, query: Query, body: Json) -> Call[bytes]:
+    def _relay_contents(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         def read(reply: Reply) -> bytes:
             objects(reply.json)
             return reply.body
 
         url = self.address(config, "/v1/contents")
-        return Call(Operation.FETCH, "POST", url, read, body=body, credits=count_urls(body), billed=_pages)
+        return VendorRequest(Operation.FETCH, "POST", url, read, body=body, credits=count_urls(body), billed=_pages)
 
 
 def _count(asked: Json) -> int:
@@ -146,10 +172,10 @@ def _pages(reply: Reply) -> int:
 def _sections(reply: Reply) -> Json:
     """Every field of a search reply is optional, so only what contradicts its shape is refused."""
     if not isinstance(reply.json, dict) or (reply.json and not reply.json.keys() & {"results", "metadata"}):
-        raise Malformed
+        raise MalformedReplyError
     sections = reply.json.get("results") or {}
     if not isinstance(sections, dict):
-        raise Malformed
+        raise MalformedReplyError
     return sections
 
 
@@ -165,11 +191,11 @@ def _source(item: Json) -> Source:
     return Source(text(item.get("url")), text(item.get("title")), snippet, text(item.get("page_age")))
 
 
-def _reading(reply: Reply) -> Reading:
+def _reading(reply: Reply) -> UsageReport:
     cents = number(dig(reply.json, "data", "attributes", "balance"))
     if cents is None:
-        raise Malformed
-    return Reading(balances={"USD": cents / 100}, account_id=text(dig(reply.json, "data", "id")))
+        raise MalformedReplyError
+    return UsageReport(balances={"USD": cents / 100}, account_id=text(dig(reply.json, "data", "id")))
 
 
 VENDOR = YouCom()

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.sitemap import crawl
-from dshweb.pages.access import RULES
+from dshweb.core.views.access import RULES
 from dshweb.team import links
 from tests.support.browser import sign_in
 from tests.support.needs import eventually, missing

@@ -1,8 +1,7 @@
 from playwright.sync_api import expect
 
-from dshweb.dashboard import incidents
-from tests.dashboard.conftest import chat  # noqa: F401
-from tests.dashboard.support import table
+from dshweb.alerts import incidents
+from tests.support.usage import table
 
 
 def test_the_overview_moves_by_itself_and_leads_to_the_call_and_the_key(site, tavily, page):
@@ -31,7 +30,7 @@ def test_the_overview_moves_by_itself_and_leads_to_the_call_and_the_key(site, ta
     expect(page.get_by_label("Replace with")).to_be_visible()
 
 
-def test_adding_and_testing_a_webhook(page, chat):  # noqa: F811
+def test_adding_and_testing_a_webhook(page, chat):
     page.goto("/alerts/")
     page.get_by_role("link", name="Send alerts to a chat").click()
     page.get_by_label("Name").fill("值班群")

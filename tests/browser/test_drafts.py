@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dshweb.entries.snapshots import get_snapshot
-from tests.schema.samples import ROUTER, SERVERS
+from tests.schemaforms.samples import ROUTER, SERVERS
 from tests.support.network import Held, await_polls
 
 TAVILY = "web-search-tavily"

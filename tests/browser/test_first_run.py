@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from providers.simulation import Account
+from providers.simulation import SimulatedAccount
 from tests.support.site import PASSWORD, Site
 
 
@@ -30,7 +30,7 @@ def walk_through(installation, tavily, page):
     expect(page.locator("#status")).to_contain_text("Ready")
     entry_url = page.url
 
-    shared = Account(limit=1000)
+    shared = SimulatedAccount(limit=1000)
     keys = [
         tavily.add_key(account=shared, used=300),
         tavily.add_key(account=shared, used=200),

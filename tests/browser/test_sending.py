@@ -4,13 +4,13 @@ import pytest
 from playwright.sync_api import expect
 
 from dshweb.team.models import Token
-from providers.simulation import Response, Simulator
+from providers.simulation import SimulatedResponse, Simulator
 from tests.support.network import Held, await_polls
 
 
 class Chat(Simulator):
     def routes(self):
-        return {("POST", "/hook"): lambda request: Response(200, {})}
+        return {("POST", "/hook"): lambda request: SimulatedResponse(200, {})}
 
 
 def posts_of(page):

@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
-from tests.harness.laptop import Laptop
-from tests.machines.team import add_plugin
-from tests.machines.test_import import FILES, ONE, TWO, pooled
+from tests.dsh.client.laptop import Laptop
+from tests.dsh.team import add_plugin
+from tests.dsh.test_import import FILES, ONE, TWO, pooled
 from tests.support.needs import eventually
 
 

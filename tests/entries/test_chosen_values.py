@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from dshweb.entries.snapshots import get_snapshot
-from tests.schema.screen import Screen, problems
+from tests.schemaforms.screen import Screen, problems
 from tests.support.dsh import Dsh
 
 DEFAULTS = {

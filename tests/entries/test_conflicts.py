@@ -3,8 +3,8 @@
 import pytest
 
 from dshweb.entries.snapshots import get_snapshot
-from tests.schema.samples import ROUTER
-from tests.schema.screen import Controls, Screen
+from tests.schemaforms.samples import ROUTER
+from tests.schemaforms.screen import Controls, Screen
 
 
 @pytest.fixture

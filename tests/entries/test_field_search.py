@@ -1,7 +1,7 @@
 """Find a field: it shows every match, or says how many it does not."""
 
-from tests.schema.samples import ROUTER
-from tests.schema.screen import Screen
+from tests.schemaforms.samples import ROUTER
+from tests.schemaforms.screen import Screen
 
 
 def opened(site, schema):

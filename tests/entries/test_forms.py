@@ -4,8 +4,8 @@ import pytest
 
 from dshweb.entries import store
 from dshweb.entries.snapshots import get_snapshot
-from tests.schema.samples import ROUTER, SERVERS
-from tests.schema.screen import Screen, problems
+from tests.schemaforms.samples import ROUTER, SERVERS
+from tests.schemaforms.screen import Screen, problems
 
 TAVILY = "web-search-tavily"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from dshweb.entries.snapshots import get_snapshot
-from tests.schema.samples import ROUTER, SERVERS
+from tests.schemaforms.samples import ROUTER, SERVERS
 
 
 @pytest.fixture

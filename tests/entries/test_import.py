@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dshweb.entries.snapshots import get_snapshot
-from tests.schema.samples import ROUTER, SERVERS
-from tests.schema.screen import Screen, problems
+from tests.schemaforms.samples import ROUTER, SERVERS
+from tests.schemaforms.screen import Screen, problems
 from tests.settings import DATA_DIR
 
 

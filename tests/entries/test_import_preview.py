@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.schema.screen import Controls
+from tests.schemaforms.screen import Controls
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from mcp.client import Client
 from mcp.client.streamable_http import streamable_http_client
 from youdotcom.errors import YouError
 
-from dshweb.ledger.models import Attempt
+from dshweb.usage.models import Attempt
 from tests.support.dsh import snippet
 from tests.support.needs import program
 

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from dshweb.gateway.app import Gateway
+from dshweb.gateway.dispatch import Gateway
 from tests.support.site import Site
 
 PAGE = "https://example.org/o"

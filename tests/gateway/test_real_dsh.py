@@ -2,10 +2,10 @@
 
 import pytest
 
-from dshweb.harness.patches import Patch
-from dshweb.ledger.models import Attempt
+from dshweb.dsh.client.patches import Patch
+from dshweb.usage.models import Attempt
 from providers.contract import LIMITS
-from tests.harness.laptop import Laptop
+from tests.dsh.client.laptop import Laptop
 from tests.support.dsh import Dsh, snippet
 
 

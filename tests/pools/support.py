@@ -1,8 +1,8 @@
 from django.utils import timezone
 
-from dshweb.pools import readings
+from dshweb.pools import usage_reports
 from dshweb.pools.models import Key
-from providers.results import Reading
+from providers.results import UsageReport
 
 
 def figures(pool):
@@ -18,6 +18,9 @@ def read(site, index, tavily, key, asked_at=None):
     """One key's reading, by itself."""
     said = tavily.keys[key]
     row = Key.objects.get(pk=site.pool()["keys"][index]["id"])
-    readings.record(
-        row, Reading(said.used, None, said.account.used, said.account.limit), asked_at or timezone.now(), {row.pk: 1000}
+    usage_reports.record(
+        row,
+        UsageReport(said.used, None, said.account.used, said.account.limit),
+        asked_at or timezone.now(),
+        {row.pk: 1000},
     )

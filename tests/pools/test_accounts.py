@@ -6,19 +6,19 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from dshweb.pools import readings
+from dshweb.pools import usage_reports
 from dshweb.pools.models import Key
-from dshweb.search import usage
-from providers.results import Reading
-from providers.simulation import Account
-from tests.dashboard.support import text
+from dshweb.search import usage_checks
+from providers.results import UsageReport
+from providers.simulation import SimulatedAccount
 from tests.pools.support import accounts_in, figures, read
+from tests.support.usage import text
 
 DEEPSEEK = "DEEPSEEK_API_KEY"
 
 
 def test_keys_of_one_account_are_counted_once_and_neither_is_unlimited(site, tavily):
-    shared = Account(1000)
+    shared = SimulatedAccount(1000)
     site.add_entry(tavily, tavily.add_key(account=shared, used=300), tavily.add_key(account=shared, used=200))
 
     pool = site.refresh()
@@ -34,14 +34,14 @@ def test_equal_figures_that_do_not_fit_are_two_accounts(site, tavily):
 
 
 def test_our_own_calls_between_two_readings_are_allowed_for(site, tavily):
-    shared = Account(1000)
+    shared = SimulatedAccount(1000)
     first, second = tavily.add_key(account=shared, used=300), tavily.add_key(account=shared, used=200)
     site.add_entry(tavily, first)
-    site.run(usage.take_due)
+    site.run(usage_checks.run_due_checks)
     site.statuses(4)
 
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": second})
-    site.run(usage.take_due)
+    site.run(usage_checks.run_due_checks)
 
     assert [request.key for request in tavily.calls("/usage")] == [first, second]
     assert figures(site.pool()) == (504, 1000, 496, True)
@@ -49,7 +49,7 @@ def test_our_own_calls_between_two_readings_are_allowed_for(site, tavily):
 
 @pytest.mark.parametrize(("shared", "left", "groups"), [(True, 997, [0, 0, 0]), (False, 2997, [0, 1, 2])])
 def test_unused_keys_count_once_as_at_least_until_use_tells_them_apart(site, tavily, shared, left, groups):
-    account = Account(1000) if shared else None
+    account = SimulatedAccount(1000) if shared else None
     site.add_entry(tavily, *(tavily.add_key(account=account) for _ in range(3)))
     assert figures(site.refresh()) == (0, 1000, 1000, True)
 
@@ -74,7 +74,7 @@ def test_one_click_answers_the_question_for_good(site, tavily, shared, left):
 
 
 def test_an_admin_can_correct_a_group_either_way(site, tavily):
-    site.add_entry(tavily, *(tavily.add_key(account=Account(1000, used=400), used=100) for _ in range(2)))
+    site.add_entry(tavily, *(tavily.add_key(account=SimulatedAccount(1000, used=400), used=100) for _ in range(2)))
     pool = site.refresh()
     assert pool["remaining"] == 500  # two accounts that happen to look like one
 
@@ -85,7 +85,7 @@ def test_an_admin_can_correct_a_group_either_way(site, tavily):
 
 
 def test_groups_outlast_the_reset_that_makes_all_accounts_look_alike(clock, site, tavily):
-    shared = Account(1000)
+    shared = SimulatedAccount(1000)
     keys = [tavily.add_key(account=shared, used=30), tavily.add_key(account=shared, used=20), tavily.add_key(used=45)]
     site.add_entry(tavily, *keys)
     site.refresh()
@@ -101,7 +101,7 @@ def test_groups_outlast_the_reset_that_makes_all_accounts_look_alike(clock, site
 class TestOneAccountIsNeverCountedTwice:
     @pytest.fixture
     def shared(self):
-        return Account(1000)
+        return SimulatedAccount(1000)
 
     def test_when_one_key_is_read_again_before_the_other(self, site, tavily, shared):
         site.add_entry(tavily, *(keys := [tavily.add_key(account=shared) for _ in range(2)]))
@@ -118,7 +118,7 @@ class TestOneAccountIsNeverCountedTwice:
         clock.shift(timedelta(minutes=2))
         site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=shared, used=200)})
 
-        site.run(usage.take_due)
+        site.run(usage_checks.run_due_checks)
         assert figures(site.pool())[2:] == (500, True)
         assert figures(site.refresh())[2:] == (500, True)
 
@@ -137,7 +137,7 @@ class TestOneAccountIsNeverCountedTwice:
         read(site, 1, tavily, keys[1])
 
         late = Key.objects.select_related("pool").get(position=0)
-        readings.record(late, Reading(50, None, 100, 1000), asked_first, {})
+        usage_reports.record(late, UsageReport(50, None, 100, 1000), asked_first, {})
 
         assert site.pool()["remaining"] == 880
 
@@ -153,22 +153,22 @@ class TestOneAccountIsNeverCountedTwice:
 
 
 def test_different_figures_prove_nothing_while_others_may_be_using_the_account(site, tavily):
-    account = Account(4000, used=700)
+    account = SimulatedAccount(4000, used=700)
     site.add_entry(tavily, tavily.add_key(account=account))
-    site.run(usage.take_due)
+    site.run(usage_checks.run_due_checks)
     account.used += 6
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=account)})
 
-    site.run(usage.take_due)
+    site.run(usage_checks.run_due_checks)
 
     assert figures(site.pool()) == figures(site.refresh()) == (706, 4000, 3294, True)
 
 
 @pytest.mark.parametrize("change", ["reset", "larger plan"])
 def test_one_change_between_two_keys_readings_does_not_part_them(clock, site, tavily, change):
-    account = Account(1000)
+    account = SimulatedAccount(1000)
     site.add_entry(tavily, first := tavily.add_key(account=account, used=500))
-    site.run(usage.take_due)
+    site.run(usage_checks.run_due_checks)
     if change == "reset":
         tavily.keys[first].pay(-500)
     else:
@@ -176,7 +176,7 @@ def test_one_change_between_two_keys_readings_does_not_part_them(clock, site, ta
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=account, used=30)})
 
     for _round in range(3):
-        site.run(usage.take_due)
+        site.run(usage_checks.run_due_checks)
         assert site.pool()["remaining"] == account.limit - account.used
         clock.shift(timedelta(minutes=6))
     assert accounts_in(site.pool()) == [0, 0]
@@ -185,16 +185,16 @@ def test_one_change_between_two_keys_readings_does_not_part_them(clock, site, ta
 def test_background_readings_prove_many_used_accounts_apart_in_two_rounds(clock, site, tavily):
     site.add_entry(tavily, *(tavily.add_key(used=100 + n) for n in range(18)))
 
-    site.run(usage.take_due)
+    site.run(usage_checks.run_due_checks)
     assert figures(site.pool())[2:] == (900, True)
     clock.shift(timedelta(minutes=6))
-    site.run(usage.take_due)
+    site.run(usage_checks.run_due_checks)
 
     assert figures(site.pool())[2:] == (18 * 900 - sum(range(18)), False)
 
 
 def test_a_key_that_may_be_on_another_account_does_not_reach_the_one_it_is_listed_with(site, tavily):
-    second_account = Account(1000)
+    second_account = SimulatedAccount(1000)
     site.add_entry(tavily, tavily.add_key(used=100), tavily.add_key(account=second_account, used=100))
     site.refresh()
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(account=second_account)})
@@ -217,10 +217,10 @@ def test_an_answer_is_only_for_the_keys_that_were_asked_about(site, tavily):
 
 @pytest.mark.parametrize("used", [(500, 0), (0, 500), (500, 100), (100, 500)])
 def test_accounts_whose_usage_is_far_apart_are_told_apart_at_once(site, tavily, used):
-    site.add_entry(tavily, *(tavily.add_key(account=Account(1000, used=credits)) for credits in used))
+    site.add_entry(tavily, *(tavily.add_key(account=SimulatedAccount(1000, used=credits)) for credits in used))
 
     for _round in range(2):
-        site.run(usage.take_due)
+        site.run(usage_checks.run_due_checks)
 
     assert figures(site.pool())[2:] == (2000 - sum(used), False)
 
@@ -240,19 +240,19 @@ def test_a_key_that_only_seems_to_be_apart_is_asked_about_by_itself(site, tavily
 
 
 def test_a_fresh_key_beside_a_spent_one_counts_once_it_is_used(clock, site, tavily):
-    site.add_entry(tavily, tavily.add_key(account=Account(1000, used=300), used=700))
+    site.add_entry(tavily, tavily.add_key(account=SimulatedAccount(1000, used=300), used=700))
     site.refresh()
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key()})
     for _round in range(3):
         assert site.statuses(10) == [200] * 10
         clock.shift(timedelta(minutes=10))
-        site.run(usage.take_due)
+        site.run(usage_checks.run_due_checks)
 
     assert site.pool()["remaining"] == 970
 
 
 def test_an_answer_about_a_key_does_not_outlast_its_refusal(clock, site, simulate):
-    deepseek, account = simulate("deepseek"), Account(5000)
+    deepseek, account = simulate("deepseek"), SimulatedAccount(5000)
     site.add_entry(deepseek, first := deepseek.add_key(account=account), plugin="web-search-deepseek")
     site.refresh(DEEPSEEK)
     site.change_key(0, DEEPSEEK, sharesAccountWith=None)

@@ -6,16 +6,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from dshweb.pools import readings
+from dshweb.pools import usage_reports
 from dshweb.pools.models import Key
-from dshweb.search import usage
-from providers.results import Reading
-from providers.simulation import Account, Response
+from dshweb.search import usage_checks
+from providers.results import UsageReport
+from providers.simulation import SimulatedAccount, SimulatedResponse
 from tests.pools.support import accounts_in, figures, read
 
 
 def test_keys_own_caps_bound_what_is_left_of_their_account(site, tavily):
-    shared = Account(1000)
+    shared = SimulatedAccount(1000)
     site.add_entry(tavily, *(tavily.add_key(account=shared, used=used, limit=100) for used in (90, 30)))
 
     assert figures(site.refresh()) == (120, 200, 80, True)
@@ -48,7 +48,7 @@ def test_a_vendor_that_resets_hours_after_midnight_utc_is_believed(clock, site, 
 
 
 def test_deleting_a_key_gives_none_of_its_usage_back(site, tavily):
-    shared = Account(1000)
+    shared = SimulatedAccount(1000)
     site.add_entry(tavily, tavily.add_key(account=shared, used=300), tavily.add_key(account=shared, used=200))
     site.refresh()
     site.statuses(2)
@@ -60,7 +60,9 @@ def test_an_unknown_limit_is_shown_as_unknown(site, tavily):
     site.add_entry(tavily, tavily.add_key())
     assert figures(site.pool()) == (0, None, None, False)
 
-    tavily.script(Response(200, {"key": {"usage": 7, "limit": None}, "account": {"plan_usage": 7, "plan_limit": None}}))
+    tavily.script(
+        SimulatedResponse(200, {"key": {"usage": 7, "limit": None}, "account": {"plan_usage": 7, "plan_limit": None}})
+    )
 
     assert figures(site.refresh()) == (7, None, None, False)
 
@@ -69,14 +71,14 @@ def test_when_readings_fail_the_old_one_stays_and_is_marked_stale(site, tavily):
     site.add_entry(tavily, tavily.add_key(used=800))
     assert not site.refresh()["stale"]
 
-    tavily.script(Response(500, b"<html>"))
+    tavily.script(SimulatedResponse(500, b"<html>"))
     pool = site.refresh()
 
     assert (pool["remaining"], pool["stale"], site.states()) == (200, True, ["active"])
 
 
 def test_youcom_is_a_balance_grouped_by_the_vendors_id(site, youcom):
-    shared = Account(10_000, used=1578.5)
+    shared = SimulatedAccount(10_000, used=1578.5)
     site.add_entry(youcom, youcom.add_key(account=shared), youcom.add_key(account=shared), youcom.add_key(used=9000))
     pool = site.refresh("YDC_API_KEY")
     assert (pool["kind"], pool["limit"], pool["remaining"], accounts_in(pool)) == ("balance", None, 94.215, [0, 0, 2])
@@ -91,7 +93,7 @@ def test_youcom_is_a_balance_grouped_by_the_vendors_id(site, youcom):
 
 
 def test_tinyfish_is_calls_today(clock, site, tinyfish):
-    shared = Account(12_000, used=57)
+    shared = SimulatedAccount(12_000, used=57)
     site.add_entry(tinyfish, tinyfish.add_key(account=shared), tinyfish.add_key(account=shared))
     site.refresh("TINYFISH_API_KEY")
     site.statuses(3)
@@ -104,11 +106,11 @@ def test_tinyfish_is_calls_today(clock, site, tinyfish):
 
 
 def test_readings_stay_inside_the_vendors_limit_however_often_they_are_asked_for(clock, site, tavily):
-    shared = Account(10_000)
+    shared = SimulatedAccount(10_000)
     site.add_entry(tavily, *(tavily.add_key(account=shared, used=n + 1) for n in range(14)))
 
     async def three_workers(engine):
-        await asyncio.gather(*(usage.take_due(engine) for _ in range(3)))
+        await asyncio.gather(*(usage_checks.run_due_checks(engine) for _ in range(3)))
 
     for _minute in range(22):
         site.run(three_workers)
@@ -125,7 +127,7 @@ def test_a_key_is_read_once_each_interval_in_the_background(clock, site, tavily)
 
     for minutes in 0, 1, 3, 2:
         clock.shift(timedelta(minutes=minutes))
-        site.run(usage.take_due)
+        site.run(usage_checks.run_due_checks)
 
     assert len(tavily.calls("/usage")) == 2
 
@@ -133,7 +135,7 @@ def test_a_key_is_read_once_each_interval_in_the_background(clock, site, tavily)
 def test_the_worst_case_of_an_unanswered_call_leaves_the_gauge_once_readings_have_caught_up(clock, site, tavily):
     site.add_entry(tavily, key := tavily.add_key(used=100))
     site.refresh()
-    tavily.script(Response(0))
+    tavily.script(SimulatedResponse(0))
     site.post("/gateway/tavily/crawl", json={"url": "https://example.org", "limit": 5000})
     tavily.keys[key].pay(5)
     assert site.refresh()["remaining"] == 0
@@ -144,7 +146,7 @@ def test_the_worst_case_of_an_unanswered_call_leaves_the_gauge_once_readings_hav
 
 
 def test_keys_of_one_busy_account_share_its_allowance_of_readings(site, tavily):
-    account, report = Account(10**6), tavily.usage
+    account, report = SimulatedAccount(10**6), tavily.usage
 
     def report_while_in_use(request):
         account.used += 50  # searches go on between any two readings
@@ -160,7 +162,7 @@ def test_keys_of_one_busy_account_share_its_allowance_of_readings(site, tavily):
 
 @pytest.mark.parametrize("change", ["replace", "delete"])
 def test_the_readings_of_a_key_that_is_gone_still_count_against_its_account(site, tavily, change):
-    account = Account(1000)
+    account = SimulatedAccount(1000)
     site.add_entry(tavily, tavily.add_key(account=account, used=1), tavily.add_key(account=account, used=1))
     for _round in range(4):
         site.refresh()
@@ -177,12 +179,12 @@ def test_the_readings_of_a_key_that_is_gone_still_count_against_its_account(site
 def test_each_guess_expires_by_itself(clock, site, tavily):
     site.add_entry(tavily, tavily.add_key(used=100))
     site.refresh()
-    tavily.script(Response(0))
+    tavily.script(SimulatedResponse(0))
     site.post("/gateway/tavily/crawl", json={"url": "https://example.org", "limit": 2000})
 
     for _search in range(3):
         clock.shift(timedelta(minutes=10))
-        tavily.script(Response(0))
+        tavily.script(SimulatedResponse(0))
         site.search()
         pool = site.refresh()
 
@@ -214,20 +216,20 @@ def test_a_reading_that_was_overtaken_is_no_reset(site, tavily):
 
 
 def test_a_top_up_that_a_second_key_reports_late_is_not_taken_twice(site, youcom):
-    shared = Account(1000)
+    shared = SimulatedAccount(1000)
     site.add_entry(youcom, youcom.add_key(account=shared), youcom.add_key(account=shared))
     site.refresh("YDC_API_KEY")
     first, second = Key.objects.select_related("pool").order_by("position")
 
-    readings.record(first, Reading(balances={"USD": 20}, account_id=shared.id), timezone.now(), {first.pk: 1})
+    usage_reports.record(first, UsageReport(balances={"USD": 20}, account_id=shared.id), timezone.now(), {first.pk: 1})
     site.statuses(4)
-    readings.record(second, Reading(balances={"USD": 20}, account_id=shared.id), timezone.now(), {first.pk: 1})
+    usage_reports.record(second, UsageReport(balances={"USD": 20}, account_id=shared.id), timezone.now(), {first.pk: 1})
 
     assert site.pool("YDC_API_KEY")["remaining"] == 19.98
 
 
 def test_a_pool_follows_its_one_account_to_another_currency(clock, site, simulate):
-    deepseek, account = simulate("deepseek"), Account(300)
+    deepseek, account = simulate("deepseek"), SimulatedAccount(300)
     deepseek.currency = "USD"
     site.add_entry(deepseek, *(deepseek.add_key(account=account) for _ in range(2)), plugin="web-search-deepseek")
     site.refresh("DEEPSEEK_API_KEY")

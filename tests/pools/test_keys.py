@@ -2,8 +2,8 @@
 
 import pytest
 
+from dshweb.core.vault.cipher import DecryptionError
 from dshweb.pools.models import Key
-from dshweb.vault.cipher import Unreadable
 from tests.support.site import sets
 
 
@@ -102,7 +102,7 @@ def test_a_ciphertext_opens_only_in_its_own_row(site, keys):
     assert first.secret.reveal() == keys[0]
 
     second.sealed = first.sealed
-    with pytest.raises(Unreadable):
+    with pytest.raises(DecryptionError):
         second.unseal_text()
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dshweb.errors import Invalid
+from dshweb.core.errors import InvalidInputError
 from dshweb.pools import paste
 from providers import vendors
 from providers.secret import Secret
@@ -170,31 +170,31 @@ def test_a_tinyfish_key_may_have_another_sk_prefix_but_not_deepseeks_form():
 
 
 def test_where_only_a_key_can_be_meant_any_word_is_one():
-    assert paste.one_key(" secret\n", TAVILY, field="key") == Secret("secret")
-    assert paste.listed(" one,two\u200b\none") == (Secret("one"), Secret("two"))
+    assert paste.parse_one_key(" secret\n", TAVILY, field="key") == Secret("secret")
+    assert paste.keys_in_variable(" one,two\u200b\none") == (Secret("one"), Secret("two"))
 
 
 @pytest.mark.parametrize("key", ["user:pass-1", "-Zm9v+YmFy/1==", "a&b"])
 def test_a_lone_word_with_no_known_prefix_is_taken_as_typed(key):
-    assert paste.one_key(key, TAVILY, field="key") == Secret(key)
+    assert paste.parse_one_key(key, TAVILY, field="key") == Secret(key)
 
 
 @pytest.mark.parametrize(
     "text", [f"{A}/{B}", f"{A[:20]} {A[20:]}", "YOUR_API_KEY", "two words", "********", "\u0301" * 80_000], ids=len
 )
 def test_a_box_for_one_key_refuses_anything_else(text):
-    with pytest.raises(Invalid):
-        paste.one_key(text, TAVILY, field="key")
+    with pytest.raises(InvalidInputError):
+        paste.parse_one_key(text, TAVILY, field="key")
 
 
 @pytest.mark.parametrize("text", [f"{A}\tAlice", f"{A} - team", f"prod: {A}"])
 def test_a_box_for_one_key_passes_over_what_is_plainly_a_label(text):
-    assert paste.one_key(text, TAVILY, field="key") == Secret(A)
+    assert paste.parse_one_key(text, TAVILY, field="key") == Secret(A)
 
 
 def test_a_box_for_one_key_says_why_a_word_after_it_is_refused():
-    with pytest.raises(Invalid, match="may be a part of it"):
-        paste.one_key(f"{A} prod", TAVILY, field="key")
+    with pytest.raises(InvalidInputError, match="may be a part of it"):
+        paste.parse_one_key(f"{A} prod", TAVILY, field="key")
 
 
 @pytest.mark.parametrize("echo", ["ab/1<__>x", r"ab\/1\u003c__\u003Ex", "ab%2F1%3c__%3Ex"])

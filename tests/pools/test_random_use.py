@@ -9,8 +9,8 @@ import time_machine
 from django.utils import timezone
 
 from dshweb.pools.models import Key
-from dshweb.search import usage
-from providers.simulation import Account
+from dshweb.search import usage_checks
+from providers.simulation import SimulatedAccount
 
 SEEDS = range(int(os.environ.get("DSHWEB_TEST_SEEDS", 4)))
 # The plugin, the pool, a new account's allowance, and how many of the simulator's units make one of the gauge's.
@@ -28,7 +28,7 @@ class World:
         self.site, self.vendor, self.clock, self.chance = site, vendor, clock, chance
         plugin, self.pool, self.allowance, self.scale = VENDORS[vendor_id]
         self.has_plans = vendor_id == "tavily"
-        self.accounts = [Account(self.allowance, used=chance.choice([0, 0, 30])) for _ in range(3)]
+        self.accounts = [SimulatedAccount(self.allowance, used=chance.choice([0, 0, 30])) for _ in range(3)]
         self.history = []  # what each account had left, after every event
         self.lagging_since = None  # a place in the history, and its time
         self.read_as_of = {}  # for each key, the place in the history that its latest reading showed
@@ -99,10 +99,10 @@ class World:
 
     def read_one(self):
         key = Key.objects.select_related("pool").get(position=self.chance.randrange(len(self.keys)))
-        self.reading(lambda: self.site.run(lambda engine: usage.check(engine, key.pool, [key])))
+        self.reading(lambda: self.site.run(lambda engine: usage_checks.check_keys(engine, key.pool, [key])))
 
     def read_those_due(self):
-        self.reading(lambda: self.site.run(usage.take_due))
+        self.reading(lambda: self.site.run(usage_checks.run_due_checks))
 
     def read_all(self):
         self.reading(lambda: self.site.refresh(self.pool))

@@ -1,6 +1,6 @@
 """A planted key appears in no response, no log line and no database file."""
 
-from providers.simulation import Response
+from providers.simulation import SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.site import sets
 
@@ -22,8 +22,8 @@ def test_a_planted_key_never_comes_back(installation, tavily):
         browser.submit(f"{POOL}preview/", text=text)
     for echo in (
         error(400, f"Bad request with {pooled}"),
-        Response(422, {"detail": [{"msg": "Wrong", "input": {"api_key": pooled}}]}),
-        Response(200, {"results": [{"url": f"https://example.org/?k={pooled}", "content": pooled}]}),
+        SimulatedResponse(422, {"detail": [{"msg": "Wrong", "input": {"api_key": pooled}}]}),
+        SimulatedResponse(200, {"results": [{"url": f"https://example.org/?k={pooled}", "content": pooled}]}),
         error(403, f"{'x' * 280} {pooled}"),
     ):
         tavily.script(echo, echo, echo)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from providers.simulation import Account, Response
-from tests.dashboard.support import text
+from providers.simulation import SimulatedAccount, SimulatedResponse
+from tests.support.usage import text
 
 YOUCOM = "YDC_API_KEY"
 
@@ -85,9 +85,9 @@ def test_a_paused_key_is_never_tried(clock, site, youcom, capped):
 
 
 def test_a_disabled_tavily_account_is_benched_in_its_own_words_and_no_reading_clears_it(clock, site, tavily):
-    site.add_entry(tavily, key := tavily.add_key(used=500), tavily.add_key(account=Account(4000)))
+    site.add_entry(tavily, key := tavily.add_key(used=500), tavily.add_key(account=SimulatedAccount(4000)))
     site.refresh()
-    tavily.script(Response(402, {"detail": {"error": "Your account is disabled."}}), key=key)
+    tavily.script(SimulatedResponse(402, {"detail": {"error": "Your account is disabled."}}), key=key)
 
     assert site.statuses(10) == [200] * 10
     assert searches_with(tavily, key) == 1
@@ -100,12 +100,12 @@ def test_a_disabled_tavily_account_is_benched_in_its_own_words_and_no_reading_cl
 def test_a_reading_of_no_credit_benches_a_key_but_the_vendor_has_the_last_word(site, tavily):
     site.add_entry(tavily, tavily.add_key())
     all_used = {"key": {"usage": 1000, "limit": None}, "account": {"plan_usage": 1000, "plan_limit": 1000}}
-    tavily.script(Response(200, all_used))
+    tavily.script(SimulatedResponse(200, all_used))
     assert site.refresh()["keys"][0]["state"] == "spent"
 
     assert site.statuses(1) == [200]
 
-    tavily.script(Response(200, all_used))
+    tavily.script(SimulatedResponse(200, all_used))
     assert site.refresh()["keys"][0]["state"] == "active"
 
 

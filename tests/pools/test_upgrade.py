@@ -10,10 +10,10 @@ from tests.support.site import Site
 RELEASED = Path(__file__).parents[1] / "fixtures" / "data-0.1.0"
 COPY_TO_POSTGRESQL = """
 from pathlib import Path
-from dshweb.db import copying, versions
+from dshweb.core.db import copying, versions
 with copying.sqlite_at(Path("{file}")):
     version = versions.current()
-versions.build(version)
+versions.create_tables(version)
 copying.replace_rows(versions.models_at(version), copying.sqlite(Path("{file}")))
 """
 
@@ -51,9 +51,9 @@ def test_guessed_accounts_must_be_proved_again_and_our_count_and_the_rate_carry_
 
     with Site(installation.serve().url, facts_of(RELEASED)["token"]) as site:
         shown, states = site.pool(), site.states()
-        outlook = next(one for one in site.api("GET", "forecasts") if one["pool"] == "TAVILY_API_KEY")
+        forecast = next(one for one in site.api("GET", "forecasts") if one["pool"] == "TAVILY_API_KEY")
 
     assert len(states) > 1
     assert (shown["remaining"], shown["atLeast"], set(states)) == (3300, True, {"active"})
     assert shown["counted"] == through_the_pool > 0
-    assert round(outlook["perDay"]) == 50
+    assert round(forecast["perDay"]) == 50

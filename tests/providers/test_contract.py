@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from dshweb.core.outbound import guard
 from dshweb.entries import plugins
-from dshweb.outbound import guard
 from providers import vendors
 from providers.contract import Operation, Verdict
+from providers.replies import BadRequestError, MalformedReplyError, Reply
 from providers.secret import Secret
-from providers.wire import Malformed, Rejected, Reply
 
 NOW = datetime(2027, 3, 14, 15, tzinfo=UTC)
 EVERY_VENDOR = pytest.mark.parametrize("vendor", vendors().values(), ids=vendors())
@@ -29,7 +29,7 @@ def config_of(vendor, **changes):
 def calls_of(vendor, config):
     calls = [vendor.search(config, "otter diet", 3), vendor.usage(config, NOW)]
     calls += [vendor.fetch(config, "https://example.org/o")] if vendor.fetches else []
-    return calls + [relay.call(config, [], {}) for relay in vendor.relays().values()]
+    return calls + [relay.call(config, [], {}) for relay in vendor.native_routes().values()]
 
 
 def send(vendor, call, key):
@@ -73,7 +73,7 @@ def test_the_three_verdicts_on_a_key(vendor, simulate):
     search = vendor.search(config_of(vendor, baseURL=simulator.url), "otter diet", None)
 
     keys = "never-issued", simulator.add_key(used=simulator.allowance), limited
-    failures = [vendor.judge(Operation.SEARCH, send(vendor, search, key)) for key in keys]
+    failures = [vendor.classify_failure(Operation.SEARCH, send(vendor, search, key)) for key in keys]
 
     assert [failure.verdict for failure in failures] == [Verdict.WRONG_KEY, Verdict.NO_CREDIT, Verdict.RATE_LIMIT]
     assert all(failure.whole_key and failure.message for failure in failures)
@@ -83,14 +83,14 @@ def test_the_three_verdicts_on_a_key(vendor, simulate):
 @EVERY_VENDOR
 @pytest.mark.parametrize("status", [301, 400, 401, 402, 403, 404, 429, 432, 500, 503])
 def test_a_proxys_page_never_blames_a_key(vendor, status):
-    failure = vendor.judge(Operation.SEARCH, Reply.parse(status, {}, b"<html>Access denied</html>"))
+    failure = vendor.classify_failure(Operation.SEARCH, Reply.parse(status, {}, b"<html>Access denied</html>"))
 
     assert failure.verdict in (Verdict.OUTAGE, Verdict.NOT_VENDOR_API) or not failure.whole_key
 
 
 @EVERY_VENDOR
 def test_by_default_every_call_goes_to_the_vendors_own_hosts_and_otherwise_under_the_custom_base(vendor):
-    assert [guard.obstacle(call.url, vendor, ()) for call in calls_of(vendor, config_of(vendor))] == [
+    assert [guard.url_problem(call.url, vendor, ()) for call in calls_of(vendor, config_of(vendor))] == [
         "" for _ in calls_of(vendor, config_of(vendor))
     ]
     custom = calls_of(vendor, config_of(vendor, baseURL="https://proxy.example/mount/"))
@@ -110,7 +110,7 @@ ANY_JSON = st.recursive(
 @given(body=ANY_JSON, status=st.sampled_from([400, 401, 403, 429, 500]))
 def test_a_reply_of_any_shape_is_read_or_refused_but_never_crashes(vendor, body, status):
     for call in calls_of(vendor, config_of(vendor)):
-        assert isinstance(vendor.judge(call.operation, Reply(status, {}, b"{}", body)).message, str)
-        with suppress(Malformed, Rejected):
+        assert isinstance(vendor.classify_failure(call.operation, Reply(status, {}, b"{}", body)).message, str)
+        with suppress(MalformedReplyError, BadRequestError):
             call.read(Reply(200, {}, b"{}", body))
             assert call.billed is None or call.billed(Reply(200, {}, b"{}", body)) >= 0

@@ -1,7 +1,7 @@
 import pytest
 
 from providers import vendors
-from providers.simulation import Account, Response
+from providers.simulation import SimulatedAccount, SimulatedResponse
 from tests.providers.test_contract import NOW, config_of
 
 DEEPSEEK = "web-search-deepseek"
@@ -23,7 +23,7 @@ def test_switching_tavily_off_selects_it_but_a_failure_of_tavily_does_not(site, 
     site.add_entry(tavily, tavily.add_key())
     site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
 
-    tavily.script(Response(500, {"detail": {"error": "Internal Server Error"}}))
+    tavily.script(SimulatedResponse(500, {"detail": {"error": "Internal Server Error"}}))
     assert site.statuses(2) == [502, 200]
     assert (tavily.answered, deepseek.answered) == (1, 0)
 
@@ -59,7 +59,7 @@ def test_balances_in_two_currencies_are_never_added(site, deepseek):
     assert site.refresh("DEEPSEEK_API_KEY")["remaining"] == 42
     assert "¥42.00 left" in site.signed_in().get("/").text
 
-    deepseek.script(Response(200, {"balance_infos": [{"currency": "USD", "total_balance": "9.00"}]}))
+    deepseek.script(SimulatedResponse(200, {"balance_infos": [{"currency": "USD", "total_balance": "9.00"}]}))
     site.api("POST", "pools/DEEPSEEK_API_KEY/keys", {"text": deepseek.add_key()})
     pool = site.refresh("DEEPSEEK_API_KEY")
 
@@ -69,7 +69,9 @@ def test_balances_in_two_currencies_are_never_added(site, deepseek):
 
 def test_two_small_balances_are_each_their_own(site, deepseek):
     deepseek.currency = "USD"
-    site.add_entry(deepseek, *(deepseek.add_key(account=Account(cents)) for cents in (500, 120)), plugin=DEEPSEEK)
+    site.add_entry(
+        deepseek, *(deepseek.add_key(account=SimulatedAccount(cents)) for cents in (500, 120)), plugin=DEEPSEEK
+    )
 
     pool = site.refresh("DEEPSEEK_API_KEY")
 
@@ -78,10 +80,10 @@ def test_two_small_balances_are_each_their_own(site, deepseek):
 
 @pytest.mark.parametrize("empty_first", [True, False])
 def test_an_empty_account_stays_in_the_pools_currency(site, deepseek, empty_first):
-    empty, funded = deepseek.add_key(used=5000), deepseek.add_key(account=Account(300))
+    empty, funded = deepseek.add_key(used=5000), deepseek.add_key(account=SimulatedAccount(300))
     site.add_entry(deepseek, *([empty, funded] if empty_first else [funded, empty]), plugin=DEEPSEEK)
     both_zero = [{"currency": currency, "total_balance": "0.00"} for currency in ("USD", "CNY")]
-    deepseek.script(Response(200, {"balance_infos": both_zero}), key=empty)
+    deepseek.script(SimulatedResponse(200, {"balance_infos": both_zero}), key=empty)
 
     pool = site.refresh("DEEPSEEK_API_KEY")
 
@@ -97,7 +99,7 @@ def search_error(code):
 
 
 def searches(*contents):
-    return Response(200, {"content": [{"type": "web_search_tool_result", "content": one} for one in contents]})
+    return SimulatedResponse(200, {"content": [{"type": "web_search_tool_result", "content": one} for one in contents]})
 
 
 @pytest.mark.parametrize(
@@ -106,7 +108,7 @@ def searches(*contents):
         (searches(search_error("too_many_requests")), "rate_limit", "cooling"),
         (searches([search_error("too_many_requests")]), "rate_limit", "cooling"),
         (searches([], [search_error("max_uses_exceeded")]), "not_searched", "active"),
-        (Response(200, {"content": [{"type": "text", "text": "From memory."}]}), "not_searched", "active"),
+        (SimulatedResponse(200, {"content": [{"type": "text", "text": "From memory."}]}), "not_searched", "active"),
     ],
 )
 def test_a_failure_inside_a_200_falls_back(site, deepseek, tavily, reply, cause, state):

@@ -5,8 +5,8 @@ import pytest
 
 from providers import vendors
 from providers.contract import Operation, Verdict
-from providers.results import Source, collect
-from providers.wire import Reply
+from providers.replies import Reply
+from providers.results import Source, collect_results
 from tests.providers.test_contract import NOW, config_of
 
 TAVILY, TINYFISH, YOUCOM = (vendors()[name] for name in ("tavily", "tinyfish", "youcom"))
@@ -37,7 +37,7 @@ def reply(body, status=200, **headers):
 )
 def test_under_the_default_base_each_operation_goes_to_its_own_host(vendor, search, fetch, usage, slash):
     config = config_of(vendor, baseURL=vendor.default_base + slash)
-    relayed = {relay.operation: relay.call(config, [], {}).url for relay in vendor.relays().values()}
+    relayed = {relay.operation: relay.call(config, [], {}).url for relay in vendor.native_routes().values()}
 
     assert vendor.search(config, "q", None).url == relayed[Operation.SEARCH] == search
     assert vendor.fetch(config, "https://example.org").url == relayed[Operation.FETCH] == fetch
@@ -57,7 +57,7 @@ def test_sources_are_safe_and_unique():
         "",
     ]
 
-    results = collect(map(Source, urls), None)
+    results = collect_results(map(Source, urls), None)
 
     assert [source.url for source in results.sources] == [urls[0], urls[2], urls[3]]
     assert not results.truncated
@@ -162,13 +162,13 @@ def tinyfish_error(code, **more):
     ],
 )
 def test_a_failure_is_judged_by_vendor_status_and_body(vendor, operation, status, body, verdict):
-    failure = vendor.judge(Operation(operation), reply(body, status))
+    failure = vendor.classify_failure(Operation(operation), reply(body, status))
 
     assert (failure.verdict, failure.message) == (verdict, "why")
 
 
 def test_youcoms_answer_to_a_wrong_path_is_not_a_wrong_key():
-    failure = YOUCOM.judge(Operation.SEARCH, reply({"message": "Missing Authentication Token"}, 403))
+    failure = YOUCOM.classify_failure(Operation.SEARCH, reply({"message": "Missing Authentication Token"}, 403))
 
     assert failure.verdict is Verdict.NOT_VENDOR_API
 

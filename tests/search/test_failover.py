@@ -8,9 +8,9 @@ from itertools import repeat
 import pytest
 import time_machine
 
-from dshweb.ledger.models import Attempt
-from dshweb.search import usage
-from providers.simulation import Response
+from dshweb.search import usage_checks
+from dshweb.usage.models import Attempt
+from providers.simulation import SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.needs import eventually
 
@@ -50,7 +50,7 @@ def test_a_spent_key_returns_at_the_reset_and_an_invalid_one_when_the_vendor_acc
 
     with time_machine.travel(datetime.now(UTC) + timedelta(days=32)):
         assert site.states() == ["spent", "invalid"]  # the date alone proves nothing
-        site.run(usage.take_due)
+        site.run(usage_checks.run_due_checks)
         assert site.states() == ["active", "active"]
 
 
@@ -72,7 +72,7 @@ def test_when_every_key_is_rate_limited_each_is_tried_once_and_service_resumes_u
     ("responses", "retries", "status", "sent"),
     [
         ([error(503, "Busy.", **{"Retry-After": "0"})], 1, 200, 2),
-        ([Response(502, b"<html>", {"Retry-After": "0"})] * 3, 2, 502, 3),
+        ([SimulatedResponse(502, b"<html>", {"Retry-After": "0"})] * 3, 2, 502, 3),
         ([error(504, "Late.")], 0, 502, 1),
         ([error(500, "Broken.")], 2, 502, 1),
         ([error(429, "Slow down.")], 1, 200, 2),
@@ -102,7 +102,9 @@ def test_an_outage_or_a_bad_query_blames_no_key_and_tries_no_other(site, tavily,
 
 def test_a_key_that_lacks_one_feature_is_skipped_but_not_benched(site, tinyfish):
     site.add_entry(tinyfish, first := tinyfish.add_key(), tinyfish.add_key())
-    tinyfish.script(Response(402, {"error": {"code": "FREE_ALLOWANCE_EXHAUSTED", "message": "No fetches."}}), key=first)
+    tinyfish.script(
+        SimulatedResponse(402, {"error": {"code": "FREE_ALLOWANCE_EXHAUSTED", "message": "No fetches."}}), key=first
+    )
 
     assert site.post("/gateway/v1/fetch", json={"url": "https://example.org/o"}).status_code == 200
     assert site.states("TINYFISH_API_KEY") == ["active", "active"]
@@ -187,7 +189,7 @@ def test_a_late_rate_limit_does_not_revive_a_spent_key(site, tavily):
         release.wait(30)
         yield b'{"detail": {"error": "Slow down."}}'
 
-    tavily.script(Response(429, chunks=late()), error(432, "Over the limit."))
+    tavily.script(SimulatedResponse(429, chunks=late()), error(432, "Over the limit."))
     with ThreadPoolExecutor() as threads:
         threads.submit(site.search)
         eventually(lambda: tavily.requests)
@@ -205,6 +207,6 @@ def test_the_caller_is_not_told_to_top_up_while_a_key_is_active(site, tavily, ke
 
 def test_a_proxys_rate_limit_is_not_tried_on_the_whole_pool(site, tavily):
     site.add_entry(tavily, *(tavily.add_key() for _ in range(8)))
-    tavily.script(*repeat(Response(429, b"<html>", {"Retry-After": "60"}), 8))
+    tavily.script(*repeat(SimulatedResponse(429, b"<html>", {"Retry-After": "60"}), 8))
 
     assert (site.search().headers["Retry-After"], len(tavily.requests), set(site.states())) == ("60", 3, {"active"})

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import orjson
 import pytest
 
-from dshweb.ledger.models import Attempt
-from providers.simulation import Response
+from dshweb.usage.models import Attempt
+from providers.simulation import SimulatedResponse
 from tests.support.needs import eventually
 
 
@@ -30,7 +30,7 @@ def held(release):
         release.wait(30)
         yield b'{"results": []}'
 
-    return Response(200, chunks=chunks())
+    return SimulatedResponse(200, chunks=chunks())
 
 
 @contextmanager
@@ -47,20 +47,20 @@ def in_flight(site, path, body):
 
 GZIP = {"Content-Encoding": "gzip"}
 ODD_REPLIES = {
-    "html": (Response(200, b"<html>Sign in to the Wi-Fi</html>"), "not_vendor_api", 0),
-    "proxy's 401": (Response(401, b"<html>Denied</html>"), "not_vendor_api", 0),
-    "empty": (Response(200, b""), "not_vendor_api", 0),
-    "wrong shape": (Response(200, {"results": {"web": []}}), "not_vendor_api", 0),
-    "deeply nested": (Response(400, b"[" * 1000 + b"]" * 1000), "not_vendor_api", 0),
-    "deep error": (Response(500, b'{"error":' * 1000 + b"1" + b"}" * 1000), "outage", 0),
-    "cut short": (Response(200, headers={"Content-Length": "500"}, chunks=[b'{"results": [']), "dropped", 1),
-    "dropped": (Response(0), "dropped", 1),
-    "endless": (Response(200, chunks=itertools.repeat(b" " * 65536)), "too_large", 1),
-    "a byte too long": (Response(200, b'{"results": []}'.ljust(2**20 + 1)), "too_large", 1),
-    "zip bomb": (Response(200, gzip.compress(b" " * 50_000_000), GZIP), "too_large", 1),
-    "zipped twice": (Response(200, b"x", {"Content-Encoding": "gzip, gzip"}), "not_vendor_api", 0),
-    "bad zip": (Response(200, b"not gzip", GZIP), "dropped", 1),
-    "dripping": (Response(200, chunks=dripping()), "timeout", 1),
+    "html": (SimulatedResponse(200, b"<html>Sign in to the Wi-Fi</html>"), "not_vendor_api", 0),
+    "proxy's 401": (SimulatedResponse(401, b"<html>Denied</html>"), "not_vendor_api", 0),
+    "empty": (SimulatedResponse(200, b""), "not_vendor_api", 0),
+    "wrong shape": (SimulatedResponse(200, {"results": {"web": []}}), "not_vendor_api", 0),
+    "deeply nested": (SimulatedResponse(400, b"[" * 1000 + b"]" * 1000), "not_vendor_api", 0),
+    "deep error": (SimulatedResponse(500, b'{"error":' * 1000 + b"1" + b"}" * 1000), "outage", 0),
+    "cut short": (SimulatedResponse(200, headers={"Content-Length": "500"}, chunks=[b'{"results": [']), "dropped", 1),
+    "dropped": (SimulatedResponse(0), "dropped", 1),
+    "endless": (SimulatedResponse(200, chunks=itertools.repeat(b" " * 65536)), "too_large", 1),
+    "a byte too long": (SimulatedResponse(200, b'{"results": []}'.ljust(2**20 + 1)), "too_large", 1),
+    "zip bomb": (SimulatedResponse(200, gzip.compress(b" " * 50_000_000), GZIP), "too_large", 1),
+    "zipped twice": (SimulatedResponse(200, b"x", {"Content-Encoding": "gzip, gzip"}), "not_vendor_api", 0),
+    "bad zip": (SimulatedResponse(200, b"not gzip", GZIP), "dropped", 1),
+    "dripping": (SimulatedResponse(200, chunks=dripping()), "timeout", 1),
 }
 
 
@@ -81,7 +81,8 @@ def test_an_odd_reply_is_a_clear_error_that_blames_no_key_and_is_not_sent_again(
 def test_a_reply_at_the_limit_or_compressed_is_read(site, tavily):
     site.add_entry(tavily, tavily.add_key())
     tavily.script(
-        Response(200, b'{"results": []}'.ljust(2**20)), Response(200, gzip.compress(b'{"results": []}'), GZIP)
+        SimulatedResponse(200, b'{"results": []}'.ljust(2**20)),
+        SimulatedResponse(200, gzip.compress(b'{"results": []}'), GZIP),
     )
 
     assert [site.search().json() for _ in range(2)] == [{"sources": [], "truncated": False}] * 2
@@ -90,7 +91,7 @@ def test_a_reply_at_the_limit_or_compressed_is_read(site, tavily):
 def test_a_get_that_is_dropped_on_a_kept_connection_arrives_once(site, tinyfish):
     site.add_entry(tinyfish, tinyfish.add_key())
     assert site.statuses(1) == [200]
-    tinyfish.script(Response(0))
+    tinyfish.script(SimulatedResponse(0))
 
     assert site.statuses(1) == [502]
     assert len(tinyfish.requests) == 2
@@ -99,7 +100,7 @@ def test_a_get_that_is_dropped_on_a_kept_connection_arrives_once(site, tinyfish)
 def test_a_redirect_is_not_followed(site, tavily, simulate):
     elsewhere = simulate("tavily")
     site.add_entry(tavily, tavily.add_key())
-    tavily.script(Response(307, headers={"Location": f"{elsewhere.url}/search"}))
+    tavily.script(SimulatedResponse(307, headers={"Location": f"{elsewhere.url}/search"}))
 
     assert site.search().headers["X-Dshweb-Cause"] == "not_vendor_api"
     assert not elsewhere.requests
@@ -140,7 +141,7 @@ def test_a_caller_that_hangs_up_cancels_its_call(site, tavily, path, body):
         finally:
             vendor_hung_up_on.set()
 
-    tavily.script(Response(200, chunks=watched()))
+    tavily.script(SimulatedResponse(200, chunks=watched()))
     with in_flight(site, path, body):
         eventually(lambda: tavily.requests)
 

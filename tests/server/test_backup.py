@@ -7,13 +7,13 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from dshweb.vault import master
+from dshweb.core.vault import master_key
 from tests.support.needs import eventually
 from tests.support.process import Installation
 from tests.support.sample import assert_whole, facts_of, fingerprints, lay, query, tables
 from tests.support.site import Site
 
-NOT_DATA = {"cache", "db_turnstile", "django_migrations"}
+NOT_DATA = {"cache", "db_writelock", "django_migrations"}
 
 
 def data_in(installation):
@@ -57,7 +57,7 @@ def test_a_backup_while_serving_is_one_moment_and_holds_no_secret(installation, 
     for searcher in searchers:
         searcher.result()
 
-    key = master.read(installation.folder / "master.key")
+    key = master_key.read(installation.folder / "master.key")
     assert f"fingerprint {key.fingerprint}" in said
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     secrets = [
@@ -105,7 +105,7 @@ def test_restoring_asks_first_and_keeps_what_it_replaces(installation, sample):
 
 def test_restoring_needs_the_backups_key_and_finds_one_that_was_rotated_out(installation, sample, tavily):
     file, key = sample / "dshweb.sqlite3", installation.folder / "master.key"
-    needed = f"fingerprint {master.read(sample / 'master.key').fingerprint}"
+    needed = f"fingerprint {master_key.read(sample / 'master.key').fingerprint}"
     assert needed in installation.refusal("restore", file)
     assert not key.exists()
     key.write_text("another key, of more than 32 characters")
@@ -114,7 +114,7 @@ def test_restoring_needs_the_backups_key_and_finds_one_that_was_rotated_out(inst
     with_key_of(sample, installation).run("restore", file)
     installation.run("rotate-master-key")
     installation.run("restore", file, "--yes")
-    assert set(fingerprints(installation)) == {master.read(key).fingerprint}
+    assert set(fingerprints(installation)) == {master_key.read(key).fingerprint}
     assert_whole(installation, facts_of(sample), tavily)
 
 

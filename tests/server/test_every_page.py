@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from django.urls import get_resolver
 
-from dshweb.api.root import api
-from dshweb.pages.access import RULES
+from dshweb.api import api
+from dshweb.core.views.access import RULES
 from tests.support.sample import lay
 from tests.support.site import Site
 from tests.team.support import code_for, visitor

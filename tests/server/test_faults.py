@@ -12,7 +12,7 @@ from threading import Event
 
 import httpx
 
-from providers.simulation import Account
+from providers.simulation import SimulatedAccount
 from tests.support.needs import eventually
 from tests.support.ports import free_port
 from tests.support.process import Installation
@@ -34,7 +34,7 @@ class Team:
 
     def __init__(self, installation, servers, tavily):
         self.installation, self.tavily = installation, tavily
-        self.account = Account(limit=10**9)
+        self.account = SimulatedAccount(limit=10**9)
         self.admin = installation.admin_of(servers[0])
         self.admin.add_entry(tavily, self._new_key(), self._new_key())
         installation.run("member", "add", "thrifty", "--role", "member")
@@ -143,8 +143,8 @@ class Team:
 
 DATE_BACK = """
 from django.db.models import F
-from dshweb.ledger import models, writing
-models.Attempt.objects.filter(outcome="pending").update(started_at=F("started_at") - writing.ABANDONED_AFTER)
+from dshweb.usage import ledger, models
+models.Attempt.objects.filter(outcome="pending").update(started_at=F("started_at") - ledger.ABANDONED_AFTER)
 """
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dshweb.vault import master
+from dshweb.core.vault import master_key
 from tests.support.sample import assert_whole, facts_of, lay, query, tables
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "data-0.1.0"
@@ -19,7 +19,7 @@ UNSTORED = "tvly-dev-Qq1Ww2Ee3Rr4Tt5Yy6Uu7Ii8"
 @pytest.fixture
 def leaky(tmp_path):
     folder = shutil.copytree(RELEASED, tmp_path / "leaky")
-    key, token = master.read(folder / "master.key"), facts_of(folder)["token"]
+    key, token = master_key.read(folder / "master.key"), facts_of(folder)["token"]
     with closing(sqlite3.connect(folder / "dshweb.sqlite3", isolation_level=None)) as data:
         data.execute("UPDATE pools_key SET sealed = ? WHERE id = 2", [key.seal(STORED, "pool/1/key/2")])
         data.execute("UPDATE pools_key SET label = ? WHERE id = 1", [f"new: {STORED}"])

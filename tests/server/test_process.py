@@ -11,7 +11,7 @@ from threading import Event
 
 import pytest
 
-from dshweb import environment
+from dshweb.core import environment, errors
 from tests.support.needs import eventually, program
 from tests.support.ports import free_port, is_listening
 from tests.support.process import ROOT, Server
@@ -106,7 +106,7 @@ def test_djangos_deployment_check_is_clean_under_an_https_url(on_sqlite):
 )
 def test_a_bad_variable_is_named_and_not_quoted(monkeypatch, variable, value, read):
     monkeypatch.setenv(variable, value)
-    with pytest.raises(environment.CannotStart, match=variable) as refusal:
+    with pytest.raises(errors.InstallationError, match=variable) as refusal:
         read()
     assert "hunter2" not in str(refusal.value)
 

@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 from django.core.management import call_command
 
-from dshweb.vault.models import Sealed
+from dshweb.core.vault.models import Sealed
 from tests.support.sample import assert_whole, lay, query, tables
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("data-*"))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from providers.simulation import Response, Simulator
+from providers.simulation import SimulatedResponse, Simulator
 from tests.support.needs import eventually, program
 
 CLOSED = "http://127.0.0.1:9"
@@ -71,7 +71,7 @@ class Model(Simulator):
         stream = "".join(
             f"event: {name}\ndata: {json.dumps({'type': name, **rest})}\n\n" for name, rest in events.items()
         )
-        return Response(200, stream.encode(), {"Content-Type": "text/event-stream"})
+        return SimulatedResponse(200, stream.encode(), {"Content-Type": "text/event-stream"})
 
 
 class Dsh:

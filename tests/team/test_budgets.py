@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 import time_machine
 
-from dshweb.ledger import writing
-from dshweb.ledger.models import PENDING, Attempt
 from dshweb.team.models import Spend
-from providers.simulation import Response
+from dshweb.usage import ledger
+from dshweb.usage.models import PENDING, Attempt
+from providers.simulation import SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.site import Site
 
@@ -89,7 +89,7 @@ def test_the_worst_case_is_reserved_and_the_real_cost_settled(site, tavily, path
 def test_what_the_vendor_reports_wins_over_its_price_table(site, tavily):
     site.add_entry(tavily, tavily.add_key())
     chose_basic = {"results": [], "auto_parameters": {"search_depth": "basic"}}
-    tavily.script(Response(200, {"results": [], "usage": {"credits": 3}}), Response(200, chose_basic))
+    tavily.script(SimulatedResponse(200, {"results": [], "usage": {"credits": 3}}), SimulatedResponse(200, chose_basic))
 
     site.search()
     assert spent(site) == 3
@@ -136,10 +136,10 @@ def test_a_dead_workers_reservation_is_given_back(site, tavily):
     site.statuses(2)
     Attempt.objects.filter(pk=Attempt.objects.latest("pk").pk).update(outcome=PENDING)
 
-    writing.release_abandoned()
+    ledger.release_abandoned()
     assert spent(site) == 2  # it may still be under way
     with time_machine.travel(datetime.now(UTC) + timedelta(minutes=7)):
-        writing.release_abandoned()
+        ledger.release_abandoned()
 
     assert sum(Spend.objects.values_list("credits", flat=True)) == 1
     assert list(Attempt.objects.order_by("pk").values_list("outcome", "credits")) == [("ok", 1), ("interrupted", 0)]

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from dshweb.errors import Conflict
+from dshweb.core.errors import ConflictError
 from dshweb.pools import keys, pools
 from dshweb.team import audit
 from dshweb.team.models import AuditEvent
@@ -86,7 +86,7 @@ def test_a_label_does_not_overwrite_one_that_its_author_never_saw(site, tavily, 
     pool, key_id = pools.get("TAVILY_API_KEY"), site.change_key(0, label="Theirs")["keys"][0]["id"]
 
     keys.update(pool, key_id, label="", seen_label="", by=admin)
-    with pytest.raises(Conflict, match="Theirs"):
+    with pytest.raises(ConflictError, match="Theirs"):
         keys.update(pool, key_id, label="Mine", seen_label="", by=admin)
     assert site.pool()["keys"][0]["label"] == "Theirs"
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from django.urls import URLResolver, get_resolver
 
-from dshweb.api.root import api
+from dshweb.api import api
 from tests.support.site import Site
 
 ROLES = ["nobody", "member", "editor", "admin"]

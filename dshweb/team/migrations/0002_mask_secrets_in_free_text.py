@@ -7,8 +7,8 @@ from typing import Any
 
 from django.db import migrations
 
-from dshweb.vault import master
-from dshweb.vault.cipher import Unreadable, fingerprint_in
+from dshweb.core.vault import master_key
+from dshweb.core.vault.cipher import DecryptionError, fingerprint_in
 from providers.secret import Secret, mask_secrets
 
 FREE_TEXT = [
@@ -60,8 +60,8 @@ def stored_secrets(apps: Any) -> Iterator[str]:
 def unsealed(apps: Any, model_name: str, row: str, *ids: str) -> Iterator[str]:
     """A backup may be under a retired master key. Data that is about to be replaced by one may be unreadable."""
     for sealed, *values in apps.get_model(model_name).objects.values_list("sealed", *ids).iterator():
-        if key := master.find(fingerprint_in(sealed)):
-            with suppress(Unreadable):
+        if key := master_key.find(fingerprint_in(sealed)):
+            with suppress(DecryptionError):
                 yield key.unseal(sealed, row.format(*values))
 
 

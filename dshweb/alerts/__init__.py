@@ -1,0 +1,1 @@
+"""Incidents, and the webhooks that announce them."""

@@ -1,0 +1,63 @@
+"""One plain state for each entry, with its reason. Only an entry that can do its job is ready."""
+
+from dataclasses import dataclass
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from dshweb.alerts import notices
+from dshweb.alerts.models import Incident, IncidentKind
+from dshweb.entries.plugins import WEB
+from dshweb.entries.snapshots import Snapshot
+from dshweb.routing.status import TeamStatus
+from providers.contract import Operation
+
+
+class EntryState(TextChoices):
+    READY = "ready", gettext_lazy("Ready")
+    UNUSABLE = "unusable", gettext_lazy("Cannot search")
+    FAILING = "failing", gettext_lazy("Failing")
+    INVALID = "invalid", gettext_lazy("Invalid")
+    SETTINGS = "settings", gettext_lazy("On, settings only")
+    OFF = "off", gettext_lazy("Off")
+
+
+@dataclass(frozen=True)
+class EntryStatus:
+    entry: Snapshot
+    state: EntryState
+    reason: str
+    serves: list[Operation]
+
+
+def of_entries(entries: list[Snapshot], status: TeamStatus) -> list[EntryStatus]:
+    failing = {row.subject: row for row in Incident.objects.filter(kind=IncidentKind.VENDOR_FAILING, closed_at=None)}
+    services = status.services()
+    return [
+        EntryStatus(
+            entry,
+            *_state(entry, status, failing.get(entry.id)),
+            serves=[service.operation for service in services if service.entry and service.entry.id == entry.id],
+        )
+        for entry in entries
+    ]
+
+
+def _state(entry: Snapshot, status: TeamStatus, failing: Incident | None) -> tuple[EntryState, str]:
+    if entry.plugin.vendor is None and entry.id != WEB:
+        if entry.enabled and entry.problems:
+            return EntryState.INVALID, _("Its settings do not fit its schema.")
+        return EntryState.SETTINGS if entry.enabled else EntryState.OFF, ""
+    refusal = (
+        status.service(Operation.SEARCH).failure if entry.id == WEB else status.call_error(entry, Operation.SEARCH)
+    )
+    reason = refusal.explanation if refusal else ""
+    if not entry.enabled:
+        return EntryState.OFF, reason
+    if refusal:
+        return EntryState.UNUSABLE, reason
+    if failing:
+        notice = notices.describe(failing)
+        return EntryState.FAILING, f"{notice.detail} {notice.remedy}"
+    return EntryState.READY, ""

@@ -1,1 +1,0 @@
-"""The management API, at /api/v1."""

@@ -1,0 +1,120 @@
+"""Every way that a call can fail: its name in the ledger, its HTTP status, DSH's code for it, and the remedy."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+from providers.replies import Reply
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrPromise
+
+
+class Cause(TextChoices):
+    WRONG_KEY = "wrong_key", _("Wrong key")
+    NO_CREDIT = "no_credit", _("No credit")
+    RATE_LIMIT = "rate_limit", _("Rate limit")
+    NOT_ENTITLED = "not_entitled", _("Not allowed for this key")
+    BAD_REQUEST = "bad_request", _("Bad request")
+    OUTAGE = "outage", _("Vendor outage")
+    NOT_SEARCHED = "not_searched", _("The vendor did not search")
+    NOT_VENDOR_API = "not_vendor_api", _("Not this vendor's API")
+    TOO_LARGE = "too_large", _("Reply too large")
+    DNS = "dns", _("DNS failure")
+    TLS = "tls", _("TLS failure")
+    UNREACHABLE = "unreachable", _("Could not connect")
+    DROPPED = "dropped", _("Connection dropped")
+    TIMEOUT = "timeout", _("Timeout")
+    BLOCKED_ADDRESS = "blocked_address", _("Blocked address")
+    NO_KEY = "no_key", _("No key")
+    BUSY = "busy", _("Queue full")
+    OVER_BUDGET = "over_budget", _("Over budget")
+    ABORTED = "aborted", _("Caller hung up")
+    INTERRUPTED = "interrupted", _("Server stopped")
+    NO_PROVIDER = "no_provider", _("No provider")
+    AMBIGUOUS = "ambiguous", _("Several providers")
+    PROVIDER_MISSING = "provider_missing", _("Provider missing")
+    PROVIDER_OFF = "provider_off", _("Provider off")
+    BAD_TOKEN = "bad_token", _("Token not accepted")
+    DATABASE = "database", _("Database unavailable")
+
+
+@dataclass(frozen=True)
+class Advice:
+    remedy: "StrPromise"  # for an entry at its vendor's own address; `entries.remedies` has those for other entries
+    status: int = 502
+    code: str = "WEB_PROVIDER_ERROR"
+
+
+ADVICE = {
+    Cause.WRONG_KEY: Advice(_("Check the key on the vendor's site, and replace it if it was revoked.")),
+    Cause.NO_CREDIT: Advice(_("Top up the account, add a key with credit, or wait for the reset."), 402),
+    Cause.RATE_LIMIT: Advice(_("Wait a moment and try again."), 429),
+    Cause.NOT_ENTITLED: Advice(_("Enable this product for the key on the vendor's site.")),
+    Cause.BAD_REQUEST: Advice(_("Change the request or the setting that the message names."), 400),
+    Cause.OUTAGE: Advice(_("The key is not at fault. Try again later.")),
+    Cause.NOT_SEARCHED: Advice(_("The key is not at fault. Try again, perhaps in other words.")),
+    Cause.NOT_VENDOR_API: Advice(_("Check any proxy or firewall between this server and the vendor.")),
+    Cause.TOO_LARGE: Advice(_("Ask for fewer results or pages.")),
+    Cause.DNS: Advice(_("Check this server's DNS.")),
+    Cause.TLS: Advice(_("Check the certificate. For a private authority, name its file in SSL_CERT_FILE.")),
+    Cause.UNREACHABLE: Advice(_("Check this server's firewall and its proxy settings.")),
+    Cause.DROPPED: Advice(_("Try again. The vendor may have charged for this call.")),
+    Cause.TIMEOUT: Advice(_("Try again. The vendor may have charged for this call."), 504),
+    Cause.BLOCKED_ADDRESS: Advice(
+        _("Check this server's DNS, or list the origin in DSHWEB_TRUSTED_UPSTREAMS."),
+        503,
+        "WEB_PROVIDER_CONFIGURED_UNAVAILABLE",
+    ),
+    Cause.NO_KEY: Advice(_("Add a key to the pool."), 503, "WEB_PROVIDER_CREDENTIAL_MISSING"),
+    Cause.BUSY: Advice(_("Try again, or raise the limits in Routing."), 429),
+    Cause.OVER_BUDGET: Advice(_("Wait for the reset, or ask an admin for a larger budget."), 429, "WEB_OVER_BUDGET"),
+    Cause.ABORTED: Advice(_("Try again."), 499, "WEB_ABORTED"),
+    Cause.INTERRUPTED: Advice(_("Try again."), 503, "WEB_ABORTED"),
+    Cause.NO_PROVIDER: Advice(_("Add an entry and switch it on."), 503, "WEB_PROVIDER_UNAVAILABLE"),
+    Cause.AMBIGUOUS: Advice(_("Choose one in Routing."), 503, "WEB_PROVIDER_AMBIGUOUS"),
+    Cause.PROVIDER_MISSING: Advice(_("Choose another entry."), 503, "WEB_PROVIDER_CONFIGURED_MISSING"),
+    Cause.PROVIDER_OFF: Advice(_("Switch it on, or choose another."), 503, "WEB_PROVIDER_CONFIGURED_UNAVAILABLE"),
+    Cause.BAD_TOKEN: Advice(_("Make a new token on dshweb's Connect page."), 401, "WEB_UNAUTHORIZED"),
+    Cause.DATABASE: Advice(_("Try again shortly."), 503, "WEB_PROVIDER_UNAVAILABLE"),
+}
+
+# After these the vendor may have done the work, so the call stays charged and is never sent again.
+MAY_BE_BILLED = frozenset({Cause.TIMEOUT, Cause.DROPPED, Cause.ABORTED, Cause.TOO_LARGE})
+
+
+class CallError(Exception):
+    """A call that gave no answer. `reply` is the vendor's own, where the caller should see it as it is."""
+
+    def __init__(
+        self,
+        cause: Cause,
+        message: str,
+        *,
+        remedy: str = "",
+        entry_id: str = "",
+        retry_after: float | None = None,
+        reply: Reply | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.message = message
+        self.own_remedy = remedy  # where the cause's usual one does not fit
+        self.entry_id = entry_id  # of the entry that was wanted, if the call never reached it
+        self.retry_after = retry_after
+        self.reply = reply
+
+    @property
+    def advice(self) -> Advice:
+        return ADVICE[self.cause]
+
+    @property
+    def remedy(self) -> str:
+        return self.own_remedy or str(self.advice.remedy)
+
+    @property
+    def explanation(self) -> str:
+        """For a client that shows one line, such as DSH to its model."""
+        return self.message if self.cause is Cause.BAD_REQUEST else f"{self.message} {self.remedy}"

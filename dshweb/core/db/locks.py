@@ -1,0 +1,43 @@
+"""One writer at a time, on either database.
+
+SQLite allows no more, and taking the same row first makes PostgreSQL behave alike: a check and the write that
+follows it cannot be interleaved, and two writers cannot deadlock. The gateway stays fast by writing in batches.
+"""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection, transaction
+
+_TAKE_LOCK = """
+    INSERT INTO db_writelock (id, version, attempts) VALUES (1, %s, %s)
+    ON CONFLICT (id) DO UPDATE SET
+        version = COALESCE(NULLIF(excluded.version, ''), db_writelock.version),
+        attempts = db_writelock.attempts + excluded.attempts
+    RETURNING attempts
+"""
+
+
+@contextmanager
+def write_lock(*, attempts: int = 0, version: str = "") -> Iterator[range]:
+    """A transaction that holds the write lock. It yields `attempts` fresh ledger ids."""
+    with transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute(_TAKE_LOCK, [version, attempts])
+            (last,) = cursor.fetchone()
+        yield range(last - attempts + 1, last + 1)
+
+
+@contextmanager
+def write_and_notify_workers() -> Iterator[None]:
+    """`locked`, for a change that the very next request on every worker must see."""
+    with write_lock(version=secrets.token_hex(8)):
+        yield
+
+
+def current_config_version() -> str:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT version FROM db_writelock")
+        row = cursor.fetchone()
+    return row[0] if row else ""

@@ -1,0 +1,37 @@
+"""Why a service said no. Pages, the API and the commands each show these in their own way."""
+
+from collections.abc import Mapping
+
+
+class RequestError(Exception):
+    status = 400
+    code = "bad_request"
+
+    def __init__(self, message: str, fields: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.fields = dict(fields or {})
+
+
+class ForbiddenError(RequestError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFoundError(RequestError):
+    status = 404
+    code = "not_found"
+
+
+class ConflictError(RequestError):
+    status = 409
+    code = "conflict"
+
+
+class InvalidInputError(RequestError):
+    status = 422
+    code = "invalid"
+
+
+class InstallationError(Exception):
+    """Something that the operator must put right; the message says what."""

@@ -1,0 +1,29 @@
+from django.db import models
+
+from dshweb.core.vault import master_key
+
+
+class Sealed(models.Model):
+    """A row that holds one encrypted text, bound to it. Rotating the master key visits every model of this kind."""
+
+    sealed = models.TextField()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def row(self) -> str:
+        """A name for this row that never changes, and that no other row has."""
+        raise NotImplementedError
+
+    def seal_text(self, text: str) -> None:
+        self.sealed = master_key.seal(text, self.row)
+
+    def unseal_text(self) -> str:
+        return master_key.unseal(self.sealed, self.row)
+
+
+class Installation(Sealed):
+    """One row: the secret that signs sessions. Its ciphertext also tells which master key the data needs."""
+
+    row = "installation"

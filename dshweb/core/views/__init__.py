@@ -1,0 +1,1 @@
+"""What all pages share: access rules, middleware, error pages and template tags."""

@@ -1,0 +1,76 @@
+"""Who may open which page. A view that no rule covers is closed to everyone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
+from django.urls import URLPattern, path
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext as _
+
+from dshweb.core.errors import ForbiddenError, RequestError
+from dshweb.core.views import error_pages
+from dshweb.team.models import Member
+from dshweb.team.permissions import GRANTS, Permission, may
+
+GET, POST, BOTH = ("GET", "HEAD"), ("POST",), ("GET", "HEAD", "POST")
+ANYONE, SEE, EDIT = None, Permission.SEE_STATUS, Permission.EDIT_CONFIG
+KEYS, TEAM, SERVER = Permission.MANAGE_KEYS, Permission.MANAGE_TEAM, Permission.MANAGE_SERVER
+
+
+class PageRequest(HttpRequest):
+    """What a view behind a permission receives."""
+
+    user: Member
+
+
+@dataclass(frozen=True)
+class AccessRule:
+    needs: Permission | None  # None: open to anyone
+    methods: Sequence[str]
+
+
+RULES: dict[str, AccessRule] = {
+    "api:openapi-view": AccessRule(Permission.SEE_STATUS, GET),
+    "api:openapi-json": AccessRule(None, GET),
+}
+
+
+def page(
+    route: str, view: Callable[..., HttpResponseBase], name: str, needs: Permission | None, methods: Sequence[str] = GET
+) -> URLPattern:
+    RULES[name] = AccessRule(needs, methods)
+    return path(route, view, name=name)
+
+
+class AccessMiddleware(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, *view_and_arguments: Any) -> HttpResponse | None:
+        assert request.resolver_match
+        rule = RULES.get(request.resolver_match.view_name)
+        if rule is None and request.resolver_match.namespace == "api":
+            return None  # each of its operations names the permission that its token needs
+        if rule and rule.needs and not request.user.is_authenticated:
+            if "HX-Request" in request.headers:
+                return error_pages.error_response(
+                    request, 401, _("Your sign-in has ended. Sign in again in another tab to go on.")
+                )
+            return redirect_to_login(request.get_full_path())
+        if rule is None or (rule.needs and not (isinstance(request.user, Member) and may(request.user, rule.needs))):
+            return self.process_exception(request, ForbiddenError(_("Your role does not allow this. Ask an admin.")))
+        return None if request.method in rule.methods else HttpResponseNotAllowed(rule.methods)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return (
+            error_pages.error_response(request, error.status, error.message)
+            if isinstance(error, RequestError)
+            else None
+        )
+
+
+def template_context(request: HttpRequest) -> dict[str, Any]:
+    member = getattr(request, "user", None)
+    granted = GRANTS[member.role] if isinstance(member, Member) else frozenset()
+    return {"may": dict.fromkeys(map(str, granted), True), "demo": bool(settings.DEMO_BASES)}

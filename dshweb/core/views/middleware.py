@@ -1,0 +1,109 @@
+"""What every request and response passes through."""
+
+from collections.abc import Callable
+from ipaddress import ip_address
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.functional import SimpleLazyObject
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect
+
+from dshweb.core.views import error_pages
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_ZONES = SimpleLazyObject(available_timezones)
+
+
+def behind_proxy(get_response: Handler) -> Handler:
+    """dshweb speaks only HTTP, so the scheme is that of its public URL, unless a named proxy says otherwise."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        meta, scheme = request.META, "https" if settings.HTTPS else "http"
+        if _is_proxy(meta.get("REMOTE_ADDR", "")):
+            scheme = meta.get("HTTP_X_FORWARDED_PROTO", scheme)
+            meta["REMOTE_ADDR"] = _client(meta["REMOTE_ADDR"], meta.get("HTTP_X_FORWARDED_FOR", ""))
+        meta["DSHWEB_SCHEME"] = scheme
+        if request.path_info == "/healthz":
+            meta["HTTP_HOST"] = "localhost"  # a load balancer asks each machine by its own address
+        return get_response(request)
+
+    return middleware
+
+
+def _client(peer: str, forwarded_for: str) -> str:
+    """Each proxy appends whom it heard from, so all that stands before the last stranger is the stranger's word."""
+    for hop in reversed(forwarded_for.split(",")):
+        try:
+            peer = str(ip_address(hop.strip()))
+        except ValueError:
+            break
+        if not _is_proxy(peer):
+            break
+    return peer
+
+
+def _is_proxy(address: str) -> bool:
+    return bool(address) and any(ip_address(address) in network for network in settings.TRUSTED_PROXIES)
+
+
+def protective_headers(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    return middleware
+
+
+def plain_refusals(get_response: Handler) -> Handler:
+    """Refuse NUL, which PostgreSQL can neither store nor look up, and give a wrong method the usual shape of error."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        forms = [request.GET] if request.path_info.startswith("/api/") else [request.GET, request.POST]
+        fields = [text for form in forms for _name, texts in form.lists() for text in texts]
+        if any("\0" in text for text in [request.path, *fields]):
+            return error_pages.error_response(
+                request, 400, _("The request holds a NUL character. Nothing was changed.")
+            )
+        response = get_response(request)
+        if response.status_code == 405:
+            allowed = response["Allow"]
+            response = error_pages.error_response(
+                request, 405, _("This address takes only %(methods)s.") % {"methods": allowed}
+            )
+            response["Allow"] = allowed
+        return response
+
+    return middleware
+
+
+def htmx_redirects(get_response: Handler) -> Handler:
+    """Let a view end in a plain redirect, whether its form was sent by htmx or by the browser."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if response.status_code == 302 and "HX-Request" in request.headers:
+            return HttpResponseClientRedirect(response["Location"])
+        return response
+
+    return middleware
+
+
+def viewer_time_zone(get_response: Handler) -> Handler:
+    """The page's script keeps the browser's zone in a cookie."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        zone = request.COOKIES.get("dshweb_zone", "")
+        with timezone.override(ZoneInfo(zone) if zone and zone in _ZONES else None):
+            return get_response(request)
+
+    return middleware

@@ -1,0 +1,163 @@
+"""Who is connected, and whether each machine has the team's current settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.db.models import Max, QuerySet, TextChoices
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from dshweb.core.db.locks import write_lock
+from dshweb.core.errors import ForbiddenError, InvalidInputError, NotFoundError
+from dshweb.dsh import sharing
+from dshweb.dsh.client.patches import digest
+from dshweb.dsh.client.reasons import SkipReason
+from dshweb.dsh.models import Machine
+from dshweb.entries import snapshots
+from dshweb.routing import routes
+from dshweb.team import audit, labels
+from dshweb.team.models import Member, Token
+from dshweb.team.permissions import Permission, may
+
+MAX_PER_MEMBER = 100
+RANDOM_ID_LENGTH = 32  # of the id that `dshweb connect` gives a home
+
+
+class MachineState(TextChoices):
+    """The first that holds is a machine's status."""
+
+    EXPIRED = "expired", gettext_lazy("Token expired")
+    BEHIND = "behind", gettext_lazy("Behind")
+    NOT_APPLIED = "not_applied", gettext_lazy("Not all applied")
+    UNCHECKED = "unchecked", gettext_lazy("Not checked")
+    CURRENT = "current", gettext_lazy("Up to date")
+
+
+@dataclass(frozen=True)
+class SyncReport:
+    """What a machine says of the shared entries. The fields are those of `Machine`."""
+
+    revisions: dict[str, int]
+    digests: dict[str, str]
+    skipped: list[str]
+    reasons: dict[str, str]
+
+
+@dataclass(frozen=True)
+class OutdatedEntry:
+    id: str
+    has: int | None  # None: not yet brought down
+    current: int | None  # None: no longer shared
+
+
+@dataclass(frozen=True)
+class MachineStatus:
+    machine: Machine
+    lags: list[OutdatedEntry]
+    tools_differ: bool
+    not_applied: dict[str, SkipReason]  # among the entries that it does not lag in, as is `unchecked`
+    unchecked: list[str]
+
+    @property
+    def status(self) -> MachineState:
+        if self.machine.token.expired:
+            return MachineState.EXPIRED
+        if self.lags or self.tools_differ:
+            return MachineState.BEHIND
+        if self.not_applied:
+            return MachineState.NOT_APPLIED
+        return MachineState.UNCHECKED if self.unchecked else MachineState.CURRENT
+
+    @property
+    def behind(self) -> bool:
+        """Whether it is known to lack something of the team's."""
+        return bool(self.lags or self.tools_differ or self.not_applied)
+
+
+def report(token: Token, uid: str, name: str, *, tools: bool, synced: SyncReport | None) -> None:
+    """With `synced` None, what the last report said of the shared entries stands."""
+    member = token.member
+    name = labels.mask_known_secrets("".join(filter(str.isprintable, name))[:128])[:64] or "?"
+    with write_lock():
+        if not Token.objects.filter(pk=token.pk).exists():
+            raise ForbiddenError(_("The dshweb token is missing, wrong, expired or revoked."))
+        own = Machine.objects.filter(token__member=member)
+        earlier = _under_other_members(uid, name, member)
+        machine = own.filter(uid=uid).first() or earlier.first() or Machine(uid=uid)
+        if own.exclude(uid=uid).count() >= MAX_PER_MEMBER:
+            problem = _("A member can have %(most)d machines. Forget one on the Machines page.")
+            raise InvalidInputError(problem % {"most": MAX_PER_MEMBER})
+        if machine.token_id != token.pk:
+            audit.record(member, "machine.connect", name, token.name)
+        if synced:
+            if synced.revisions != machine.revisions:
+                listed = ", ".join(f"{row_id} {number}" for row_id, number in synced.revisions.items())
+                audit.record(member, "machine.sync", name, listed)
+            machine.revisions, machine.digests = synced.revisions, synced.digests
+            machine.skipped, machine.reasons = synced.skipped, synced.reasons
+        machine.token, machine.name, machine.tools, machine.reported_at = token, name, tools, timezone.now()
+        machine.save()
+        earlier.delete()
+        Token.objects.filter(pk=token.pk).update(last_used_at=machine.reported_at)
+
+
+def leave(member: Member, uid: str) -> None:
+    with write_lock():
+        for machine in Machine.objects.filter(token__member=member, uid=uid):
+            machine.delete()
+            audit.record(member, "machine.disconnect", machine.name)
+
+
+def forget(machine_id: int, *, by: Member) -> None:
+    """For a machine that is gone. Its token stays valid, and its next `sync` would list it again."""
+    with write_lock():
+        machine = _visible_to(by).filter(pk=machine_id).first()
+        if machine is None:
+            raise NotFoundError(_("There is no such machine."))
+        machine.delete()
+        audit.record(by, "machine.forget", machine.name, machine.token.member.name)
+
+
+def list_statuses(viewer: Member) -> list[MachineStatus]:
+    """Those that need attention come first."""
+    entries = snapshots.list_entries()
+    shared = {entry.id: sharing.for_sync(entry) for entry in sharing.synced(entries)}
+    current = {row_id: (sent["revision"], digest(sent)) for row_id, sent in shared.items()}
+    tools = routes.entry_for_tools(entries) is not None
+    machines = _visible_to(viewer).order_by("token__member__name", "name", "pk")
+    found = [_standing(machine, current, tools) for machine in machines]
+    return sorted(found, key=lambda standing: list(MachineState).index(standing.status))
+
+
+def without_a_machine(viewer: Member) -> list[Member]:
+    """With `last_call`, which tells those who connected by hand from those who have not started."""
+    members = Member.objects.filter(is_active=True).exclude(pk__in=Machine.objects.values("token__member"))
+    visible = members if may(viewer, Permission.MANAGE_TEAM) else members.none()
+    return list(visible.annotate(last_call=Max("tokens__last_used_at")).order_by("name"))
+
+
+def _visible_to(viewer: Member) -> QuerySet[Machine]:
+    machines = Machine.objects.filter(token__member__is_active=True).select_related("token__member")
+    return machines if may(viewer, Permission.MANAGE_TEAM) else machines.filter(token__member=viewer)
+
+
+def _under_other_members(uid: str, name: str, member: Member) -> QuerySet[Machine]:
+    """The same home, as it was listed before `member` connected it. Only an id too long to guess proves that."""
+    same_home = Machine.objects.filter(uid=uid, name=name).exclude(token__member=member)
+    return same_home if len(uid) >= RANDOM_ID_LENGTH else same_home.none()
+
+
+def _standing(machine: Machine, current: Mapping[str, tuple[int, str]], tools: bool) -> MachineStatus:
+    """Whether a machine is current is decided here alone. `current` has each shared entry's revision and digest."""
+    lags, not_applied, unchecked = [], {}, []
+    for row_id in sorted({*machine.revisions, *current}):
+        revision, sent = current.get(row_id, (None, None))
+        has, reason = machine.revisions.get(row_id), machine.reasons.get(row_id)
+        if has != revision or machine.digests.get(row_id, sent) != sent:
+            lags.append(OutdatedEntry(row_id, has, revision))
+        elif row_id in machine.skipped:
+            not_applied[row_id] = SkipReason(reason) if reason in list(SkipReason) else SkipReason.UNSTATED
+        elif reason or row_id not in machine.digests:
+            unchecked.append(row_id)
+    return MachineStatus(machine, lags, machine.tools != tools, not_applied, unchecked)

@@ -1,0 +1,62 @@
+"""What an import did, or would do. It holds names and masks, and never a value from the files."""
+
+import re
+from dataclasses import dataclass, field
+
+from dshweb.team import tokens
+from providers import vendors
+
+_NAME = re.compile(r"\.?[\w@(][\w@./ ()-]{0,79}")
+_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.I)
+
+
+def safe_name(name: object) -> str:
+    """A name from a file. A missing space or a line of its own turns a key into a name, so those are not shown."""
+    text = str(name)
+    prefixes = (tokens.PREFIX, *(vendor.key_prefix for vendor in vendors().values()))
+    plain = (
+        _NAME.fullmatch(text)
+        and not _RANDOM.search(text)
+        and not any(text.removeprefix(".").startswith(p) for p in prefixes)
+    )
+    return text if plain else "…"
+
+
+@dataclass
+class ImportedEntry:
+    id: str
+    plugin: str
+    fields: list[str]
+    chosen: bool
+    enabled: bool = False
+    problem: str = ""  # while it has one and is chosen, nothing can be imported
+    warning: str = ""
+
+
+@dataclass
+class ImportedKeys:
+    pool: str
+    source: str
+    masks: list[str]
+    duplicates: int
+
+
+@dataclass
+class ImportReport:
+    entries: list[ImportedEntry] = field(default_factory=list)
+    keys: list[ImportedKeys] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # what, and why
+    has_model_key: bool = False
+
+    def leave_out(self, why: str, *path: object) -> None:
+        if (item := (".".join(map(safe_name, path)), why)) not in self.left_out:
+            self.left_out.append(item)
+
+    @property
+    def problems(self) -> dict[str, str]:
+        return {entry.id: entry.problem for entry in self.entries if entry.problem}
+
+    @property
+    def changes_something(self) -> bool:
+        return any(entry.chosen for entry in self.entries) or any(k.masks for k in self.keys) or bool(self.settings)

@@ -1,0 +1,91 @@
+"""Members' machines, and the sharing and export card on an entry's page."""
+
+from collections import Counter
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+
+from dshweb.core.errors import InvalidInputError
+from dshweb.core.forms import number
+from dshweb.core.views.access import PageRequest
+from dshweb.dsh import machines, setup_import, sharing
+from dshweb.dsh.client.setup_files import SetupFile
+from dshweb.entries import snapshots, store
+from dshweb.entries.views.entry_pages import status
+
+
+def list_machines(request: PageRequest) -> HttpResponse:
+    standings = machines.list_statuses(request.user)
+    context = {
+        "standings": standings,
+        "counts": dict(Counter(standing.status.value for standing in standings)),
+        "others": machines.without_a_machine(request.user),
+        "shared": [entry for entry in snapshots.list_entries().values() if entry.shared],
+    }
+    return render(request, "dsh/machines.html", context)
+
+
+def forget_machine(request: PageRequest, machine_id: int) -> HttpResponse:
+    machines.forget(machine_id, by=request.user)
+    return redirect("machines")
+
+
+def share_entry(request: PageRequest, row_id: str) -> HttpResponse:
+    """Answers with the new fence alone, so that a draft in the form survives."""
+    seen = number(request.POST, "revision")
+    entry = store.share(row_id, request.POST.get("shared") == "true", seen=seen, by=request.user)
+    return render(request, "dsh/_shared.html", status(entry) | {"writable": True})
+
+
+def export_entry(request: PageRequest, row_id: str) -> HttpResponse:
+    entry = snapshots.get_snapshot(row_id)
+    if "HX-Request" in request.headers:
+        try:
+            return render(request, "dsh/_export.html", {"row": sharing.export(entry), "row_id": row_id})
+        except (
+            InvalidInputError
+        ) as refusal:  # shown in the row's place, so that an earlier revision's row does not stay
+            return render(request, "dsh/_export_refused.html", {"refusal": refusal.message})
+    row = sharing.export(entry)
+    disposition = str(content_disposition_header(True, f"{row_id}.patch.yml"))
+    return HttpResponse(row, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+def import_setup(request: PageRequest) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "dsh/import.html")
+    outcome = setup_import.apply(_files(request), _choices(request), by=request.user)
+    counts = {
+        "entries": sum(entry.chosen for entry in outcome.entries),
+        "keys": sum(len(new.masks) for new in outcome.keys),
+    }
+    messages.success(request, _("Imported. New entries: %(entries)d. New keys: %(keys)d.") % counts)
+    return redirect("entries")
+
+
+def preview_setup(request: PageRequest) -> HttpResponse:
+    choices = _choices(request)
+    try:
+        outcome = setup_import.preview(_files(request), choices, by=request.user)
+    except (
+        InvalidInputError
+    ) as refusal:  # in the preview's place, so that the last files' preview does not stay on offer
+        return render(request, "dsh/_preview.html", {"refusal": refusal.message}, status=422)
+    return render(request, "dsh/_preview.html", {"outcome": outcome, "choices": choices})
+
+
+def _files(request: PageRequest) -> list[SetupFile]:
+    folders = {"home": "", "profile": "profiles/"}
+    return [
+        SetupFile(f"{folder}{upload.name}", upload.read())
+        for field, folder in folders.items()
+        for upload in request.FILES.getlist(field)
+    ]
+
+
+def _choices(request: PageRequest) -> setup_import.ImportChoices:
+    unticked = set(request.POST.getlist("offered")) - set(request.POST.getlist("chosen"))
+    return setup_import.ImportChoices(unticked, "model_key" in request.POST)

@@ -1,0 +1,32 @@
+"""Finding the member's token wherever a client puts a key, and taking it out of what goes on to the vendor."""
+
+from typing import Any
+from urllib.parse import parse_qsl
+
+from dshweb.core.asgi_io import Scope
+from providers.contract import QueryParams
+from providers.replies import Json
+
+_FIELDS = ("api_key", "apiKey", "tavilyApiKey")
+
+
+def in_headers(scope: Scope) -> str:
+    bearer = ""
+    for name, value in scope["headers"]:
+        if name == b"x-api-key" and value:
+            return str(value.decode("latin-1").strip())
+        if name == b"authorization" and value[:7].lower() == b"bearer ":
+            bearer = value[7:].decode("latin-1").strip()
+    return bearer
+
+
+def remove_from(body: Json) -> list[Any]:
+    return [body.pop(name) for name in _FIELDS if name in body]
+
+
+def split(scope: Scope, body: Json) -> tuple[str, QueryParams]:
+    """The token and the query without it. The body loses its own copy in place."""
+    pairs = parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+    found = remove_from(body) + [value for name, value in pairs if name in _FIELDS]
+    token = in_headers(scope) or next((value.strip() for value in found if isinstance(value, str) and value), "")
+    return token, [(name, value) for name, value in pairs if name not in _FIELDS]

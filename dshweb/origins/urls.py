@@ -1,0 +1,9 @@
+"""The page on which admins approve origins."""
+
+from dshweb.core.views.access import BOTH, POST, SERVER, page
+from dshweb.origins import views
+
+urlpatterns = [
+    page("origins/", views.index, "origins", SERVER, BOTH),
+    page("origins/<int:origin_id>/withdraw/", views.withdraw, "origin-withdraw", SERVER, POST),
+]

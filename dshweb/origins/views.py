@@ -1,0 +1,43 @@
+"""Approving an origin for a vendor's keys."""
+
+from allauth.core import ratelimit
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+
+from dshweb.core.errors import ForbiddenError, InvalidInputError
+from dshweb.core.views.access import PageRequest
+from dshweb.entries import store
+from dshweb.origins import approvals
+from dshweb.origins.models import ApprovedOrigin
+from providers import vendors
+
+
+def index(request: PageRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _approve(request)
+    approved = ApprovedOrigin.objects.select_related("approved_by").order_by("vendor", "origin")
+    context = {
+        "approved": [(row, vendors().get(row.vendor)) for row in approved],
+        "vendors": vendors().values(),
+        "trusted": sorted(settings.TRUSTED_UPSTREAMS),
+    }
+    return render(request, "origins/index.html", context)
+
+
+def withdraw(request: PageRequest, origin_id: int) -> HttpResponse:
+    approvals.withdraw(origin_id, by=request.user)
+    return redirect("origins")
+
+
+def _approve(request: PageRequest) -> HttpResponse:
+    if not ratelimit.consume(request, action="reauthenticate"):
+        raise ForbiddenError(_("Too many tries. Wait a minute."))
+    if not request.user.check_password(request.POST.get("password", "")):
+        raise ForbiddenError(_("That is not your password."))
+    if request.POST.get("vendor") not in vendors():
+        raise InvalidInputError(_("Choose a vendor."))
+    with store.keep_serving_entry():
+        approvals.approve(request.POST["vendor"], request.POST.get("origin", ""), by=request.user)
+    return redirect("origins")

@@ -1,1 +1,0 @@
-"""The browser's views. Each parses, calls one service and renders."""

@@ -1,0 +1,1 @@
+"""Which entry answers a call, and why none can."""

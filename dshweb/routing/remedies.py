@@ -1,0 +1,54 @@
+"""What to do about a failure, given how the entry is set up. It names no setting that is absent or already right."""
+
+from django.utils.translation import gettext as _
+
+from dshweb.core.causes import ADVICE, CallError, Cause
+from dshweb.entries.snapshots import KeySource, Snapshot
+
+
+def add_remedy(failure: CallError, entry: Snapshot) -> CallError:
+    """Give the failure a remedy that fits the entry, unless it has one of its own."""
+    failure.own_remedy = failure.own_remedy or remedy(failure.cause, entry)
+    return failure
+
+
+def remedy(cause: Cause, entry: Snapshot) -> str:
+    return _for_key(cause, entry) or _for_custom_base(cause, entry) or _for_timeout(cause, entry) or _usual(cause)
+
+
+def _usual(cause: Cause) -> str:
+    return str(ADVICE[cause].remedy)
+
+
+def _has_custom_base(entry: Snapshot) -> bool:
+    return entry.vendor.base(entry.value) != entry.vendor.default_base
+
+
+def _for_key(cause: Cause, entry: Snapshot) -> str:
+    if entry.source is KeySource.KEYLESS and cause in (Cause.NO_CREDIT, Cause.RATE_LIMIT, Cause.NOT_ENTITLED):
+        return _("Keyless mode has a small allowance. Add a key to the pool %(pool)s.") % {"pool": entry.pool_name}
+    if cause is Cause.WRONG_KEY and _has_custom_base(entry):
+        return _(
+            "Check that the base URL takes %(vendor)s's own keys, and then check the key on the vendor's site."
+        ) % {"vendor": entry.vendor.name}
+    if cause is not Cause.NO_CREDIT:
+        return ""
+    if entry.source is not KeySource.POOL:
+        return _("Top up the key's account, or use another key.")
+    return _("Top up the account, or add a key with credit.") if entry.vendor.meter.kind == "balance" else ""
+
+
+def _for_custom_base(cause: Cause, entry: Snapshot) -> str:
+    remedies = {
+        Cause.OUTAGE: _("The key is not at fault. Check the service at the base URL, or try again later."),
+        Cause.NOT_VENDOR_API: _("Check the base URL, its path included, and that the service there is running."),
+        Cause.DNS: _("Check the spelling of the base URL and this server's DNS."),
+        Cause.UNREACHABLE: _("Check the base URL's port, that the service there is running, and the firewall."),
+    }
+    return remedies.get(cause, "") if _has_custom_base(entry) else ""
+
+
+def _for_timeout(cause: Cause, entry: Snapshot) -> str:
+    if cause is Cause.TIMEOUT and "searchTimeoutMs" in entry.value:
+        return _("Try again, or allow searches more time. The vendor may have charged for this call.")
+    return ""

@@ -1,0 +1,68 @@
+"""What the next search or fetch would meet. It asks the functions that the gateway itself goes through."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from django.utils import timezone
+
+from dshweb.core.causes import CallError
+from dshweb.entries import pins
+from dshweb.entries.snapshots import Entries, KeySource, Snapshot
+from dshweb.pools import key_states
+from dshweb.routing import remedies, routes
+from providers.contract import Operation
+
+
+@dataclass(frozen=True)
+class ServingStatus:
+    """Who serves one operation. If nobody does, `failure` is what the caller would be told."""
+
+    operation: Operation
+    entry: Snapshot | None
+    failure: CallError | None
+    passed_over: list[tuple[Snapshot, CallError]]  # the entries that would be tried first, and why each cannot serve
+
+
+class TeamStatus:
+    """It knows the settings and the keys' states. What a vendor will do is known only from calls to it."""
+
+    def __init__(self, entries: Entries) -> None:
+        self.entries, self._now = entries, timezone.now()
+        pools = {entry.pool.pk for entry in entries.values() if entry.pool}
+        self._counts = key_states.count_keys(list(pools), self._now)
+
+    def call_error(self, entry: Snapshot, operation: Operation) -> CallError | None:
+        """Why this vendor's entry could not make such a call, whether or not it is on."""
+        refusal = entry.call_error(operation)
+        if refusal is None and entry.pool and entry.source is KeySource.POOL:
+            refusal = key_states.pool_error(entry.pool, self._counts[entry.pool.pk], self._now)
+        if refusal is None:
+            return None
+        refusal.entry_id = entry.id
+        return remedies.add_remedy(refusal, entry)
+
+    def service(self, operation: Operation) -> ServingStatus:
+        return self._service(self.entries, operation)
+
+    def services(self) -> list[ServingStatus]:
+        return [self.service(operation) for operation in pins.PIN_FIELDS]
+
+    def without(self, entry: Snapshot) -> Iterator[ServingStatus]:
+        """For each operation that this entry serves, what would become of it if the entry were switched off."""
+        rest = {**self.entries, entry.id: replace(entry, enabled=False)}
+        for service in self.services():
+            if service.entry and service.entry.id == entry.id:
+                yield self._service(rest, service.operation)
+
+    def _service(self, entries: Entries, operation: Operation) -> ServingStatus:
+        try:
+            route = routes.plan_route(entries, operation)
+        except CallError as failure:
+            return ServingStatus(operation, None, failure, [])
+        passed_over: list[tuple[Snapshot, CallError]] = []
+        for entry in route.entries:
+            refusal = self.call_error(entry, operation)
+            if refusal is None:
+                return ServingStatus(operation, entry, None, passed_over)
+            passed_over.append((entry, refusal))
+        return ServingStatus(operation, None, passed_over[-1][1], passed_over[:-1])

@@ -1,0 +1,38 @@
+"""uvicorn's fast HTTP parser, which by itself would collect a request's headers without end."""
+
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.supervisors import Multiprocess
+
+MAX_HEAD_BYTES = 128 * 1024
+
+
+class Protocol(HttpToolsProtocol):
+    _head_bytes: int | None = None  # None unless a request's head is still arriving
+
+    def on_message_begin(self) -> None:
+        self._head_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None and not self.transport.is_closing():
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self.send_400_response(f"The request's headers are over the limit of {MAX_HEAD_BYTES // 1024} KiB.")
+
+
+class Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        """Let go of the port, so that while the workers finish a new caller is refused and can try another server."""
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+    @property
+    def failed(self) -> bool:
+        return any(worker.exitcode == STARTUP_FAILURE for worker in self.processes)

@@ -1,0 +1,1 @@
+"""The ledger of calls and their attempts, and the totals, forecasts and pages that come from it."""
