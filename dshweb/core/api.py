@@ -1,14 +1,17 @@
-"""What the API's operations share: tokens as their way in, and strict camelCase bodies."""
+"""What the API's operations share: token authentication, their router, and the base classes of their bodies."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any, get_type_hints
 
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from ninja import Router
+from ninja.constants import NOT_SET
 from ninja.security import HttpBearer
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, WithJsonSchema, field_validator
 from pydantic.alias_generators import to_camel
 
 from dshweb.core.db.locks import write_lock
@@ -18,6 +21,9 @@ from dshweb.team.models import Member, TokenScope
 from dshweb.team.permissions import Permission, may
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+# A field of the type `float` would turn 3 into 3.0. This one sends a number as it was given.
+Number = Annotated[int | float, WithJsonSchema({"type": "number"})]
 
 
 class ApiRequest(HttpRequest):
@@ -68,3 +74,29 @@ class RequestBody(BaseModel):
                 raise ValueError("the year is out of range")
             return value.astimezone(UTC)  # PostgreSQL takes fewer offsets than RFC 3339 allows
         return value
+
+
+class ResponseBody(BaseModel):
+    """Fields are snake_case here and camelCase in JSON. A field that was never given a value is left out."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, from_attributes=True, hide_input_in_errors=True
+    )
+
+
+class ApiRouter(Router):
+    """An operation's return type is its response schema, unless it declares `response` itself."""
+
+    def __init__(self) -> None:
+        super().__init__(by_alias=True, exclude_unset=True)
+
+    def add_api_operation(self, path: str, methods: list[str], view_func: Callable[..., Any], **options: Any) -> None:
+        if options["response"] is NOT_SET:
+            options["response"] = get_type_hints(view_func)["return"]
+        super().add_api_operation(path, methods, view_func, **options)
+
+
+def file_response(media_type: str) -> dict[str, Any]:
+    """The options for an operation that answers with text of this media type, and not with JSON."""
+    content = {media_type: {"schema": {"type": "string"}}}
+    return {"response": {200: None}, "openapi_extra": {"responses": {200: {"content": content}}}}

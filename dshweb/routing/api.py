@@ -1,28 +1,45 @@
-"""Who serves the next call."""
+"""The API that says which entry serves the next call."""
 
-from ninja import Router
+from pydantic import Field
 
 from dshweb.alerts import entry_states
-from dshweb.core.api import SEE, ApiRequest
+from dshweb.core.api import SEE, ApiRequest, ApiRouter, ResponseBody
 from dshweb.entries import snapshots
 from dshweb.routing.status import ServingStatus, TeamStatus
-from providers.replies import Json
 
-router = Router()
+router = ApiRouter()
+
+
+class ServingResponse(ResponseBody):
+    entry: str | None = Field(description="The id of the entry that would serve, or null if none would")
+    cause: str | None = Field(description="Why none would, for a program to act on")
+    reason: str | None = Field(description="Why none would, for a person to read")
+
+
+class EntryStateResponse(ResponseBody):
+    id: str
+    state: str
+    reason: str | None
+
+
+class StatusResponse(ResponseBody):
+    search: ServingResponse
+    fetch: ServingResponse
+    entries: list[EntryStateResponse]
 
 
 @router.get("/status", auth=SEE)
-def get_status(request: ApiRequest) -> Json:
+def get_status(request: ApiRequest) -> StatusResponse:
     """Who would serve the next search and the next fetch, or why nobody would, and each entry's state."""
     status = TeamStatus(snapshots.list_entries())
     states = entry_states.of_entries(list(status.entries.values()), status)
-    return {
-        **{service.operation: _service(service) for service in status.services()},
-        "entries": [{"id": one.entry.id, "state": one.state, "reason": one.reason or None} for one in states],
-    }
+    return StatusResponse(
+        **{service.operation: _serving_response(service) for service in status.services()},
+        entries=[EntryStateResponse(id=row.entry.id, state=row.state, reason=row.reason or None) for row in states],
+    )
 
 
-def _service(service: ServingStatus) -> Json:
+def _serving_response(service: ServingStatus) -> ServingResponse:
     if service.failure:
-        return {"entry": None, "cause": service.failure.cause, "reason": service.failure.explanation}
-    return {"entry": service.entry and service.entry.id, "cause": None, "reason": None}
+        return ServingResponse(entry=None, cause=service.failure.cause, reason=service.failure.explanation)
+    return ServingResponse(entry=service.entry.id if service.entry else None, cause=None, reason=None)
