@@ -1,14 +1,18 @@
-"""What every vendor folder provides. A vendor describes calls and replies; it never sends, loops or stores."""
+"""What every vendor folder provides. A vendor describes requests and replies. It never sends or stores them."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from enum import StrEnum
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
-from providers.replies import BadRequestError, Json, Reply, error_text
+from providers.replies import BadRequestError, Json, MalformedReplyError, Reply, error_text
 from providers.results import FetchedPage, SearchResults, UsageReport
 from providers.secret import Secret
 
@@ -49,20 +53,20 @@ class VendorRequest(Generic[T]):
     operation: Operation
     method: Literal["GET", "POST"]
     url: str
-    read: Callable[[Reply], T]  # may raise Malformed, Rejected or FailedInside
+    read: Callable[[Reply], T]  # reads a success; may raise MalformedReplyError or BadRequestError
     query: QueryParams = ()
     body: Json | None = None
-    headers: Mapping[str, str] | None = None  # beside those that authenticate it
+    headers: Mapping[str, str] | None = None  # in addition to `Vendor.headers`
     credits: int = 1  # the most that it can cost
-    billed: Callable[[Reply], int] | None = None  # what a success did cost, where that can be less
-    wider: RequestLimits | None = None  # in place of its operation's usual limits
+    billed: Callable[[Reply], int] | None = None  # reads the credits really charged, if they can be fewer
+    custom_limits: RequestLimits | None = None  # replaces the operation's usual limits
 
     def cost(self, reply: Reply) -> int:
         return self.billed(reply) if self.billed else self.credits
 
     @property
     def limits(self) -> RequestLimits:
-        return self.wider or LIMITS[self.operation]
+        return self.custom_limits or LIMITS[self.operation]
 
 
 def limits_for_pages(with_pages: bool) -> RequestLimits | None:
@@ -78,7 +82,7 @@ class NativeRoute(NamedTuple):
 
 
 class VendorTool(NamedTuple):
-    """An MCP tool whose arguments are the body of one of the vendor's relayed calls."""
+    """An MCP tool whose arguments are the body of a request to one of the vendor's native routes."""
 
     description: str
     arguments: Json  # a JSON Schema
@@ -89,11 +93,11 @@ class Verdict(StrEnum):
     WRONG_KEY = "wrong_key"
     RATE_LIMIT = "rate_limit"
     NO_CREDIT = "no_credit"
-    NOT_ENTITLED = "not_entitled"  # the key is sound, but not for this operation
-    BAD_REQUEST = "bad_request"
+    NOT_ENTITLED = "not_entitled"  # the key is valid, but not for this operation
+    BAD_REQUEST = "bad_request"  # the request or the page to fetch is at fault, and not the key or the vendor
     OUTAGE = "outage"
-    NOT_SEARCHED = "not_searched"  # it answered with a success, but made no search
-    NOT_VENDOR_API = "not_vendor_api"
+    NOT_SEARCHED = "not_searched"  # the vendor answered with a success, but made no search
+    NOT_VENDOR_API = "not_vendor_api"  # something else answered, such as a proxy or a firewall
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,11 +106,17 @@ class VendorFailure:
     message: str
     retry_after: float | None = None
     whole_key: bool = True  # False when the verdict holds for this operation alone
-    shows_in_usage: bool = True  # False when the usage call goes on showing credit, and so cannot tell that it is over
+    shows_in_usage: bool = True  # False when usage reports go on showing credit, and so cannot tell when this ends
+    billed: bool = False  # True when the vendor did the work but had nothing to give, so `VendorRequest.cost` applies
+
+    @classmethod
+    def from_reply(cls, verdict: Verdict, reply: Reply, *, whole_key: bool = True, shows_in_usage: bool = True) -> Self:
+        """A failure with the reply's own error text and `Retry-After`."""
+        return cls(verdict, error_text(reply.json), reply.retry_after, whole_key, shows_in_usage)
 
 
 class FailureInBodyError(Exception):
-    """A reply with a successful status reports a failure in its body."""
+    """For callers of `VendorRequest.read` that do not yet go through `read_reply`."""
 
     def __init__(self, failure: VendorFailure) -> None:
         super().__init__(failure.message)
@@ -114,58 +124,103 @@ class FailureInBodyError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class Money:
+    amount: Decimal
+    currency: str  # an ISO 4217 code, such as "USD"
+
+
+@dataclass(frozen=True, slots=True)
 class Meter:
-    """How a vendor counts usage."""
+    """How a vendor counts usage, and what it charges for it."""
 
-    kind: Literal["credits", "balance", "calls"]
-    period: Literal["day", "month"]
-    readings: int  # usage calls allowed for each account...
-    per_seconds: int  # ...in this time
-    prices: Mapping[Operation, float] = field(default_factory=dict)  # gauge units for one credit, where not 1
-    priced: bool = True  # False if what a call costs cannot be known, so that only readings move the gauge
+    kind: Literal["credits", "balance", "calls"] = "calls"
+    period: Literal["day", "month"] = "month"
+    # How often an account's usage may be checked. The default is a cautious pace for a vendor that publishes no limit.
+    readings: int = 30
+    per_seconds: int = 60
+    list_prices: Mapping[Operation, Money] = field(default_factory=dict)  # of one credit, where the price is fixed
+    uncounted: frozenset[Operation] = frozenset()  # operations that do not draw on the allowance that the gauge shows
+    search_pays_for_pages: bool = False  # True if each credit of a search after the first is priced as a fetch
 
-    def amount(self, operation: Operation, credits: int) -> float:
-        """What one call's credits come to on the gauge. Beyond its first credit, a search pays for pages it read."""
-        if not self.priced:
-            return 0
-        if operation is Operation.SEARCH and credits > 1:
-            return self.amount(operation, 1) + self.amount(Operation.FETCH, credits - 1)
-        return credits * self.prices.get(operation, 1)
+    @property
+    def priced(self) -> bool:
+        """Whether `amount` is known. If it is not, only usage reports move the gauge."""
+        return self.kind != "balance" or bool(self.list_prices)
 
     def counts(self, operation: Operation) -> bool:
-        """Whether the operation draws on the allowance that the gauge shows."""
-        return self.prices.get(operation) != 0
+        return operation not in self.uncounted
+
+    def list_cost(self, operation: Operation, credits: int) -> Money | None:
+        """What one request's credits cost at the list price, or None if the operation has no fixed price."""
+        price = self.list_prices.get(operation)
+        if price is None:
+            return None
+        if self.search_pays_for_pages and operation is Operation.SEARCH and credits > 1:
+            return Money(price.amount + (credits - 1) * self.list_prices[Operation.FETCH].amount, price.currency)
+        return Money(credits * price.amount, price.currency)
+
+    def amount(self, operation: Operation, credits: int) -> float:
+        """How far one request's credits move the gauge: in money for a balance, and otherwise in credits."""
+        if not self.counts(operation):
+            return 0
+        if self.kind != "balance":
+            return credits
+        cost = self.list_cost(operation, credits)
+        return float(cost.amount) if cost else 0
 
 
 class Vendor(ABC):
     id: str  # the folder's name
     name: str
     default_base: str
-    other_hosts: tuple[str, ...] = ()  # origins beside the default base's that are the vendor's own
-    key_prefix: str
-    key_variables: tuple[str, ...]  # its documented environment variables; the first names the default pool
-    keys_page: str
-    meter: Meter
-    keyless: frozenset[Operation] = frozenset()
-    fetches = False
+    other_hosts: tuple[str, ...] = ()  # the vendor's own origins, apart from that of `default_base`
+    key_variables: tuple[str, ...] = ()  # environment variables for its keys; the first names the default pool
+    key_prefix = ""  # how all of its keys begin, if they begin alike
+    keys_page = ""  # where people get a key
+    meter = Meter()
 
-    @abstractmethod
-    def headers(self, key: Secret | None) -> dict[str, str]:
-        """What authenticates a call. The key is None only for an operation in `keyless`."""
+    @property
+    def folder(self) -> Path:
+        """The folder that holds this vendor's code and its `plugins/*.json`."""
+        return Path(inspect.getfile(type(self))).parent
+
+    @property
+    def takes_key(self) -> bool:
+        return bool(self.key_variables)
+
+    @cached_property
+    def keyless(self) -> frozenset[Operation]:
+        """The operations that work without a key."""
+        return frozenset() if self.takes_key else frozenset(Operation)
+
+    @cached_property
+    def fetches(self) -> bool:
+        return type(self).fetch is not Vendor.fetch
+
+    @cached_property
+    def has_usage_call(self) -> bool:
+        return type(self).usage is not Vendor.usage
 
     @abstractmethod
     def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]: ...
 
     @abstractmethod
-    def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
-        """The usage call, which is also the cheapest check of a key."""
+    def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
+        """The failure that a reply of any status reports in this vendor's own format, if it reports one.
 
-    @abstractmethod
-    def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        """What a 4xx means, or None if its body is not one of this vendor's own errors."""
+        None leaves it to `read_reply`, which takes a 2xx for a success and a 5xx for an outage, and never blames a key.
+        """
+
+    def headers(self, key: Secret | None) -> dict[str, str]:
+        """The headers that authenticate a request. The key is None only for an operation in `keyless`."""
+        return {"Authorization": f"Bearer {key.reveal()}"} if key else {}
 
     def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
         raise BadRequestError(f"{self.name} cannot fetch pages.")
+
+    def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
+        """The request for a usage check, which is also the cheapest way to test a key."""
+        raise BadRequestError(f"{self.name} does not report usage.")
 
     def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
         """The methods and paths that the gateway serves in this vendor's own format."""
@@ -176,29 +231,44 @@ class Vendor(ABC):
         return {}
 
     def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
-        """One of the gateway's errors, as this vendor's clients expect it."""
+        """The status and body of one of the gateway's own errors, as this vendor's clients expect them."""
         return status, {"error": {"code": code, "message": message}}
 
     def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
-        """What a reply other than a 2xx means. A proxy's page or a redirect never blames a key."""
-        if reply.status >= 500:
-            verdict = Verdict.OUTAGE
-        elif reply.status >= 400 and (own := self.verdict(operation, reply)):
-            verdict = own
-        elif reply.status == 429:
-            return VendorFailure(Verdict.RATE_LIMIT, "", reply.retry_after, whole_key=False)
-        else:
-            verdict = Verdict.NOT_VENDOR_API
-        return VendorFailure(verdict, error_text(reply.json), reply.retry_after)
+        """For callers that do not yet go through `read_reply`."""
+        return self.classify_reply(operation, reply) or _classify_status(reply, at_own_host=True)
 
     def owns(self, url: str) -> bool:
-        """Whether the address is on one of the vendor's own hosts."""
+        """Whether the URL is on one of the vendor's own hosts."""
         return urlsplit(url).netloc.lower() in [urlsplit(own).netloc for own in (self.default_base, *self.other_hosts)]
 
     def base(self, config: VendorConfig) -> str:
         return str(config.get("baseURL") or self.default_base).rstrip("/")
 
-    def address(self, config: VendorConfig, path: str, *, own: str = "") -> str:
-        """Where a call goes. `own` is its real address, if that is not under the default base."""
+    def url_for(self, config: VendorConfig, path: str, *, default_url: str = "") -> str:
+        """`path` under the entry's base URL, or `default_url` if there is one and the base URL is the default."""
         base = self.base(config)
-        return own if own and base == self.default_base else base + path
+        return default_url if default_url and base == self.default_base else base + path
+
+
+def read_reply(vendor: Vendor, request: VendorRequest[T], reply: Reply) -> T | VendorFailure:
+    """The result in a vendor's reply, or the failure that the reply stands for."""
+    try:
+        if failure := vendor.classify_reply(request.operation, reply):
+            return failure
+        if reply.is_success:
+            return request.read(reply)
+    except MalformedReplyError:
+        return VendorFailure(Verdict.NOT_VENDOR_API, "")
+    except BadRequestError as error:
+        return VendorFailure(Verdict.BAD_REQUEST, str(error), billed=True)
+    return _classify_status(reply, at_own_host=vendor.owns(request.url))
+
+
+def _classify_status(reply: Reply, *, at_own_host: bool) -> VendorFailure:
+    """Judge an error that is not in the vendor's own format. It may be a proxy's, so it never blames a key."""
+    if reply.status == 429:
+        return VendorFailure(Verdict.RATE_LIMIT, "", reply.retry_after, whole_key=False)
+    is_another_servers_page = not at_own_host and bool(reply.body) and reply.json is None
+    is_outage = reply.status >= 500 and not is_another_servers_page
+    return VendorFailure.from_reply(Verdict.OUTAGE if is_outage else Verdict.NOT_VENDOR_API, reply)

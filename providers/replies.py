@@ -42,6 +42,14 @@ class Reply:
         return cls(status, headers, body, None)
 
     @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def is_client_error(self) -> bool:
+        return 400 <= self.status < 500
+
+    @property
     def retry_after(self) -> float | None:
         """Seconds to wait, from a `Retry-After` header in either of its forms."""
         header = self.headers.get("retry-after", "")

@@ -21,7 +21,8 @@ def key_prefix_pattern() -> re.Pattern[str]:
 
     The first group is the prefix. One as short as "sk-" also ends ordinary words, so it counts only at a word's start.
     """
-    prefixes = sorted([*(vendor.key_prefix for vendor in providers.vendors().values()), "dshw_"], key=len, reverse=True)
+    vendor_prefixes = {vendor.key_prefix for vendor in providers.vendors().values() if vendor.key_prefix}
+    prefixes = sorted({*vendor_prefixes, "dshw_"}, key=len, reverse=True)
     patterns = [("" if len(prefix) > 3 else "(?<![A-Za-z0-9])") + re.escape(prefix) for prefix in prefixes]
     return re.compile(f"[-_]?({'|'.join(patterns)})")
 

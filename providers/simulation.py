@@ -62,8 +62,8 @@ class SimulatedResponse:
 
 
 class Simulator(ABC):
-    key_prefix: str
-    allowance: float  # of a new account
+    key_prefix = ""
+    allowance: float = 1000  # of a new account
 
     def __init__(self) -> None:
         self.keys: dict[str, SimulatedKey] = {}

@@ -23,6 +23,7 @@ from providers.results import SearchResults, Source, UsageReport, collect_result
 from providers.secret import Secret
 
 _PROMPT = "Perform a web search for the query: "
+_SEARCH_BLOCK = "web_search_tool_result"
 _SEARCH_ERROR = "web_search_tool_result_error"
 _BALANCE_PATH = "/user/balance"
 _CURRENCY = re.compile("[A-Z]{3}")
@@ -43,8 +44,7 @@ class DeepSeek(Vendor):
     key_prefix = "sk-"
     key_variables = ("DEEPSEEK_API_KEY",)
     keys_page = "https://platform.deepseek.com"
-    # A search has no fixed price, so only readings move the gauge. The limit on them is a modest guess.
-    meter = Meter("balance", "month", readings=30, per_seconds=60, priced=False)
+    meter = Meter("balance")  # a search is paid for in tokens, so it has no list price
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"x-api-key": key.reveal(), "Authorization": f"Bearer {key.reveal()}"} if key else {}
@@ -60,32 +60,46 @@ class DeepSeek(Vendor):
         return VendorRequest(
             Operation.SEARCH,
             "POST",
-            self.address(config, "/messages"),
+            self.url_for(config, "/messages"),
             lambda reply: collect_results(_sources(objects(dig(reply.json, "content"))), limit),
             body=body,
             headers={"anthropic-version": config["apiVersion"].strip()},
-            wider=_LIMITS,
+            custom_limits=_LIMITS,
         )
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
-        url = self.address(config, _BALANCE_PATH, own=f"https://api.deepseek.com{_BALANCE_PATH}")
-        return VendorRequest(Operation.USAGE, "GET", url, _reading, credits=0)
+        url = self.url_for(config, _BALANCE_PATH, default_url=f"https://api.deepseek.com{_BALANCE_PATH}")
+        return VendorRequest(Operation.USAGE, "GET", url, _read_usage, credits=0)
 
-    def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        return _VERDICTS.get(reply.status) if text(dig(reply.json, "error", "message")) else None
+    def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
+        if reply.is_success and operation is Operation.SEARCH:
+            return _search_failure(objects(dig(reply.json, "content")))
+        verdict = _VERDICTS.get(reply.status)
+        is_own_error = text(dig(reply.json, "error", "message"))
+        return VendorFailure.from_reply(verdict, reply) if verdict and is_own_error else None
+
+
+def _search_items(blocks: list[Json]) -> list[Json]:
+    """The results and errors of all the model's searches. An error may come by itself, and not in a list."""
+    searches = [block.get("content") for block in blocks if block.get("type") == _SEARCH_BLOCK]
+    return [item for search in searches for item in objects([search] if isinstance(search, dict) else search)]
+
+
+def _search_failure(blocks: list[Json]) -> VendorFailure | None:
+    if not any(block.get("type") == _SEARCH_BLOCK for block in blocks):
+        return VendorFailure(Verdict.NOT_SEARCHED, "Its model answered without searching.")
+    items = _search_items(blocks)
+    if not items or any(item.get("type") != _SEARCH_ERROR for item in items):
+        return None
+    codes = [text(item.get("error_code"))[:64] for item in items]
+    verdict = Verdict.RATE_LIMIT if "too_many_requests" in codes else Verdict.NOT_SEARCHED
+    return VendorFailure(verdict, f"Its search failed with {error_text(codes)}.")
 
 
 def _sources(blocks: list[Json]) -> list[Source]:
     """Only the sources are kept. The model's own prose would make this a way to chat on the team's key."""
-    searches = [block.get("content") for block in blocks if block.get("type") == "web_search_tool_result"]
-    if not searches:
-        raise FailureInBodyError(VendorFailure(Verdict.NOT_SEARCHED, "Its model answered without searching."))
-    items = [item for search in searches for item in objects([search] if isinstance(search, dict) else search)]
-    errors = [text(item.get("error_code"))[:64] for item in items if item.get("type") == _SEARCH_ERROR]
-    found = [item for item in items if item.get("type") != _SEARCH_ERROR]
-    if errors and not found:
-        verdict = Verdict.RATE_LIMIT if "too_many_requests" in errors else Verdict.NOT_SEARCHED
-        raise FailureInBodyError(VendorFailure(verdict, f"Its search failed with {error_text(errors)}."))
+    if failure := _search_failure(blocks):
+        raise FailureInBodyError(failure)
     cited: dict[str, str] = {}
     for citation in (citation for block in blocks for citation in objects(block.get("citations") or [])):
         cited.setdefault(text(citation.get("url")), text(citation.get("cited_text")))
@@ -93,12 +107,12 @@ def _sources(blocks: list[Json]) -> list[Source]:
         Source(
             url, text(item.get("title")), text(item.get("snippet")) or cited.get(url, ""), text(item.get("page_age"))
         )
-        for item in found
-        if (url := text(item.get("url")))
+        for item in _search_items(blocks)
+        if item.get("type") != _SEARCH_ERROR and (url := text(item.get("url")))
     ]
 
 
-def _reading(reply: Reply) -> UsageReport:
+def _read_usage(reply: Reply) -> UsageReport:
     """An account can list a balance in several currencies, empty ones among them."""
     listed = objects(dig(reply.json, "balance_infos"))
     try:

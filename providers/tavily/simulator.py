@@ -24,7 +24,6 @@ def error(status: int, message: str, **headers: str) -> SimulatedResponse:
 
 class TavilySimulator(Simulator):
     key_prefix = "tvly-dev-"
-    allowance = 1000
 
     def __init__(self) -> None:
         super().__init__()

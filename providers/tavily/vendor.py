@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 
 import orjson
 
 from providers.contract import (
     Meter,
+    Money,
     NativeRoute,
     Operation,
     QueryParams,
@@ -25,6 +27,7 @@ from providers.results import FetchedPage, SearchResults, Source, UsageReport, c
 from providers.secret import Secret
 from providers.tavily import prices, tools
 
+_CREDIT_PRICE = Money(Decimal("0.008"), "USD")  # the pay-as-you-go price
 _CHUNK_BREAK = " [...] "
 # For probing a `dsh-tavily` entry, which has no search settings of its own.
 _SEARCH_DEFAULTS: Json = {"maxResults": 5, "searchDepth": "basic", "chunksPerSource": 3, "snippetChars": 1600}
@@ -47,12 +50,11 @@ class Tavily(Vendor):
     key_prefix = "tvly-"
     key_variables = ("TAVILY_API_KEY", "TAVILY_API_KEYS")
     keys_page = "https://app.tavily.com"
-    meter = Meter("credits", "month", readings=10, per_seconds=600)
+    meter = Meter("credits", "month", readings=10, per_seconds=600, list_prices=dict.fromkeys(Operation, _CREDIT_PRICE))
     keyless = frozenset({Operation.SEARCH, Operation.FETCH})
-    fetches = True
 
     def headers(self, key: Secret | None) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key.reveal()}"} if key else {"X-Tavily-Access-Mode": "keyless"}
+        return super().headers(key) if key else {"X-Tavily-Access-Mode": "keyless"}
 
     def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         config = _SEARCH_DEFAULTS | dict(config)
@@ -67,7 +69,7 @@ class Tavily(Vendor):
 
         credits = prices.search(body)
         billed = partial(prices.reported, otherwise=credits)
-        url = self.address(config, "/search")
+        url = self.url_for(config, "/search")
         return VendorRequest(Operation.SEARCH, "POST", url, read, body=body, credits=credits, billed=billed)
 
     def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
@@ -78,25 +80,17 @@ class Tavily(Vendor):
 
         body = {"urls": [url], "include_usage": True}
         billed = partial(_pages_billed, prices.extract, body)
-        return VendorRequest(Operation.FETCH, "POST", self.address(config, "/extract"), read, body=body, billed=billed)
+        return VendorRequest(Operation.FETCH, "POST", self.url_for(config, "/extract"), read, body=body, billed=billed)
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
-        return VendorRequest(Operation.USAGE, "GET", self.address(config, "/usage"), _reading, credits=0)
+        return VendorRequest(Operation.USAGE, "GET", self.url_for(config, "/usage"), _read_usage, credits=0)
 
-    def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        if "cap_reached" in text(dig(reply.json, "error", "code")):  # the keyless allowance
-            return Verdict.NO_CREDIT
-        detail = dig(reply.json, "detail")  # many other services put a bare sentence there
-        if not (text(dig(detail, "error")) or (reply.status == 422 and isinstance(detail, list))):
+    def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
+        verdict = _verdict(operation, reply) if reply.is_client_error else None
+        if verdict is None:
             return None
-        if reply.status == 403 and operation in (Operation.MAP, Operation.CRAWL):  # an unsupported site
-            return Verdict.BAD_REQUEST
-        return _VERDICTS.get(reply.status)
-
-    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
-        failure = super().classify_failure(operation, reply)
-        if reply.status == 402:  # an account that is disabled over an unpaid bill
-            return replace(failure, shows_in_usage=False)
+        # A 402 is an account that is disabled over an unpaid bill, while its usage report still shows credit.
+        failure = VendorFailure.from_reply(verdict, reply, shows_in_usage=reply.status != 402)
         keyless_wait = number(dig(reply.json, "error", "retry_after_seconds"))
         return replace(failure, retry_after=keyless_wait) if keyless_wait else failure
 
@@ -122,8 +116,8 @@ class Tavily(Vendor):
         def billed(reply: Reply) -> int:
             return prices.reported(reply, prices.search(body, dig(reply.json, "auto_parameters", "search_depth")))
 
-        call = _relayed(Operation.SEARCH, self.address(config, "/search"), body, prices.search(body), billed)
-        call.wider = limits_for_pages(bool(body.get("include_raw_content")))
+        call = _relayed(Operation.SEARCH, self.url_for(config, "/search"), body, prices.search(body), billed)
+        call.custom_limits = limits_for_pages(bool(body.get("include_raw_content")))
         return call
 
     def _by_the_page(
@@ -131,9 +125,20 @@ class Tavily(Vendor):
     ) -> NativeRoute:
         def call(config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
             billed = partial(_pages_billed, price, body)
-            return _relayed(operation, self.address(config, path), body, price(body, most_pages(body)), billed)
+            return _relayed(operation, self.url_for(config, path), body, price(body, most_pages(body)), billed)
 
         return NativeRoute(operation, call)
+
+
+def _verdict(operation: Operation, reply: Reply) -> Verdict | None:
+    if "cap_reached" in text(dig(reply.json, "error", "code")):  # the keyless allowance is used up
+        return Verdict.NO_CREDIT
+    detail = dig(reply.json, "detail")  # Tavily puts an object or a list there, and many other services a sentence
+    if not (text(dig(detail, "error")) or (reply.status == 422 and isinstance(detail, list))):
+        return None
+    if reply.status == 403 and operation in (Operation.MAP, Operation.CRAWL):  # an unsupported site
+        return Verdict.BAD_REQUEST
+    return _VERDICTS.get(reply.status)
 
 
 def _relayed(
@@ -164,7 +169,7 @@ def _pages_billed(price: Callable[[Json, int], int], body: Json, reply: Reply) -
     return prices.reported(reply, price(body, len(required(dig(reply.json, "results"), list))))
 
 
-def _reading(reply: Reply) -> UsageReport:
+def _read_usage(reply: Reply) -> UsageReport:
     key, account = required(dig(reply.json, "key"), dict), required(dig(reply.json, "account"), dict)
     plan_used, plan_limit = number(account.get("plan_usage")), number(account.get("plan_limit"))
     return UsageReport(

@@ -1,7 +1,6 @@
 """TinyFish: search and fetch on separate hosts, with a daily allowance that it does not report."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 
 from providers.contract import (
@@ -52,9 +51,8 @@ class TinyFish(Vendor):
     key_prefix = "sk-tinyfish-"
     key_variables = ("TINYFISH_API_KEY",)
     keys_page = "https://agent.tinyfish.ai"
-    # The gauge follows the search host's count; fetches draw on an allowance of their own.
-    meter = Meter("calls", "day", readings=60, per_seconds=60, prices={Operation.FETCH: 0})
-    fetches = True
+    # Fetches draw on an allowance of their own. The price beyond the free allowance is not published.
+    meter = Meter("calls", "day", readings=60, per_seconds=60, uncounted=frozenset({Operation.FETCH}))
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"X-API-Key": key.reveal()} if key else {}
@@ -65,7 +63,7 @@ class TinyFish(Vendor):
 
         options = [(parameter, config[name]) for name, parameter in _PARAMETERS.items() if config.get(name)]
         return VendorRequest(
-            Operation.SEARCH, "GET", self.address(config, ""), read, query=[("query", query), *options]
+            Operation.SEARCH, "GET", self.url_for(config, ""), read, query=[("query", query), *options]
         )
 
     def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
@@ -79,21 +77,19 @@ class TinyFish(Vendor):
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         query = [("start_after", f"{now:%Y-%m-%d}T00:00:00Z"), ("limit", "1")]
-        return VendorRequest(Operation.USAGE, "GET", self.address(config, "/usage"), _reading, query=query, credits=0)
+        return VendorRequest(
+            Operation.USAGE, "GET", self.url_for(config, "/usage"), _read_usage, query=query, credits=0
+        )
 
-    def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        code = text(dig(reply.json, "error", "code"))
-        if not code.isupper():  # its own codes are in capitals, unlike those of most other services
+    def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
+        is_own_error = text(dig(reply.json, "error", "code")).isupper()  # most other services use lower-case codes
+        is_spent = dig(reply.json, "error", "details", "reason") == "free_allowance_exhausted"
+        verdict = Verdict.NO_CREDIT if is_spent else _VERDICTS.get(reply.status)
+        if not (reply.is_client_error and is_own_error and verdict):
             return None
-        if dig(reply.json, "error", "details", "reason") == "free_allowance_exhausted":
-            return Verdict.NO_CREDIT
-        return _VERDICTS.get(reply.status)
-
-    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
-        failure = super().classify_failure(operation, reply)
-        if operation is Operation.FETCH and failure.verdict is not Verdict.WRONG_KEY:
-            return replace(failure, whole_key=False)  # a key with no fetches left can still search
-        return failure
+        # A key that has no fetches left can still search.
+        whole_key = operation is not Operation.FETCH or verdict is Verdict.WRONG_KEY
+        return VendorFailure.from_reply(verdict, reply, whole_key=whole_key)
 
     def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
         return {
@@ -103,15 +99,17 @@ class TinyFish(Vendor):
         }
 
     def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
-        wider = limits_for_pages("fetch" in dict(query))
-        return VendorRequest(Operation.SEARCH, "GET", self.address(config, ""), _whole, query=query, wider=wider)
+        custom_limits = limits_for_pages("fetch" in dict(query))
+        return VendorRequest(
+            Operation.SEARCH, "GET", self.url_for(config, ""), _whole, query=query, custom_limits=custom_limits
+        )
 
     def _relay_fetch(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         url = self._fetch_address(config)
         return VendorRequest(Operation.FETCH, "POST", url, _whole, body=body, credits=count_urls(body), billed=_pages)
 
     def _fetch_address(self, config: VendorConfig) -> str:
-        return self.address(config, "/v1/fetch", own=_FETCH_HOST)
+        return self.url_for(config, "/v1/fetch", default_url=_FETCH_HOST)
 
 
 def _source(item: Json) -> Source:
@@ -128,7 +126,7 @@ def _whole(reply: Reply) -> bytes:
     return reply.body
 
 
-def _reading(reply: Reply) -> UsageReport:
+def _read_usage(reply: Reply) -> UsageReport:
     """Take the count alone: the rest of this reply is past queries."""
     total = number(dig(reply.json, "total"))
     if total is None:

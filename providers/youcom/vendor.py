@@ -1,14 +1,15 @@
 """You.com: search and contents, paid from a prepaid balance that another host reports."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from itertools import zip_longest
 from typing import Literal
 
 from providers.contract import (
     Meter,
+    Money,
     NativeRoute,
     Operation,
     QueryParams,
@@ -37,7 +38,7 @@ from providers.secret import Secret
 _BILLING_HOST = "https://api.you.com"
 _BALANCE_PATH = "/v1/billing/account_balance"
 _SECTIONS = ("web", "news")
-_SPEND_CAP = "spend_cap_exceeded"
+_LIST_PRICES = {Operation.SEARCH: Money(Decimal("0.005"), "USD"), Operation.FETCH: Money(Decimal("0.001"), "USD")}
 _VERDICTS = {
     400: Verdict.BAD_REQUEST,
     401: Verdict.WRONG_KEY,
@@ -56,9 +57,7 @@ class YouCom(Vendor):
     key_prefix = "ydc-sk-"
     key_variables = ("YDC_API_KEY",)
     keys_page = "https://you.com/platform/api-keys"
-    # Prices are in dollars. The limit on balance calls is not published, so this one is a modest guess.
-    meter = Meter("balance", "month", 30, 60, prices={Operation.SEARCH: 0.005, Operation.FETCH: 0.001})
-    fetches = True
+    meter = Meter("balance", list_prices=_LIST_PRICES, search_pays_for_pages=True)
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"X-API-Key": key.reveal()} if key else {}
@@ -74,7 +73,7 @@ class YouCom(Vendor):
             return collect_results((_source(item) for pair in zip_longest(web, news) for item in pair if item), count)
 
         body: Json = {"query": query, "count": min(count, 100)} if count else {"query": query}
-        return VendorRequest(Operation.SEARCH, "POST", self.address(config, "/v1/search"), read, body=body)
+        return VendorRequest(Operation.SEARCH, "POST", self.url_for(config, "/v1/search"), read, body=body)
 
     def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
         def read(reply: Reply) -> FetchedPage:
@@ -85,30 +84,19 @@ class YouCom(Vendor):
 
         body = {"urls": [url], "formats": ["markdown"]}
         return VendorRequest(
-            Operation.FETCH, "POST", self.address(config, "/v1/contents"), read, body=body, billed=_pages
+            Operation.FETCH, "POST", self.url_for(config, "/v1/contents"), read, body=body, billed=_pages
         )
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
-        url = self.address(config, _BALANCE_PATH, own=_BILLING_HOST + _BALANCE_PATH)
-        return VendorRequest(Operation.USAGE, "GET", url, _reading, credits=0)
+        url = self.url_for(config, _BALANCE_PATH, default_url=_BILLING_HOST + _BALANCE_PATH)
+        return VendorRequest(Operation.USAGE, "GET", url, _read_usage, credits=0)
 
-    def verdict(self, operation: Operation, reply: Reply) -> Verdict | None:
-        if dig(reply.json, "error") == _SPEND_CAP:
-            return Verdict.NO_CREDIT
-        if reply.status == 403 and (edge := text(dig(reply.json, "message"))):
-            # The search host's edge turns away a wrong key and a wrong path alike, in different words.
-            if edge == "Missing Authentication Token":
-                return None
-            return Verdict.NOT_ENTITLED if operation is Operation.USAGE else Verdict.WRONG_KEY
-        if reply.status in (400, 429) and (reply.json is not None or not reply.body):  # their bodies are not specified
-            return _VERDICTS[reply.status]
-        return _VERDICTS.get(reply.status) if isinstance(reply.json, dict) and error_text(reply.json) else None
-
-    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
-        failure = super().classify_failure(operation, reply)
-        if dig(reply.json, "error") == _SPEND_CAP:  # the cap is the key's own, and the balance does not show it
-            return replace(failure, shows_in_usage=False)
-        return failure
+    def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
+        if reply.is_client_error and dig(reply.json, "error") == "spend_cap_exceeded":
+            # The cap is the key's own, so the account's balance does not show it.
+            return VendorFailure.from_reply(Verdict.NO_CREDIT, reply, shows_in_usage=False)
+        verdict = _verdict(operation, reply)
+        return VendorFailure.from_reply(verdict, reply) if verdict else None
 
     def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
         if status == 402:
@@ -137,7 +125,7 @@ class YouCom(Vendor):
         full_pages = dig(asked, "extraction", "extraction_mode") == "full_page" or bool(asked.get("livecrawl"))
         crawls = full_pages and dig(asked, "extraction", "extraction_source") != "cache"
         live_pages = len(_SECTIONS) * _count(asked) if crawls else 0
-        url = self.address(config, "/v1/search")
+        url = self.url_for(config, "/v1/search")
         return VendorRequest(
             Operation.SEARCH,
             method,
@@ -147,7 +135,7 @@ class YouCom(Vendor):
             body if method == "POST" else None,
             credits=1 + live_pages,
             billed=billed if live_pages else None,
-            wider=limits_for_pages(full_pages),
+            custom_limits=limits_for_pages(full_pages),
         )
 
     def _relay_contents(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
@@ -155,8 +143,19 @@ class YouCom(Vendor):
             objects(reply.json)
             return reply.body
 
-        url = self.address(config, "/v1/contents")
+        url = self.url_for(config, "/v1/contents")
         return VendorRequest(Operation.FETCH, "POST", url, read, body=body, credits=count_urls(body), billed=_pages)
+
+
+def _verdict(operation: Operation, reply: Reply) -> Verdict | None:
+    if reply.status == 403 and (message := text(dig(reply.json, "message"))):
+        # The proxy in front of the search host answers 403 to a wrong path and to a wrong key, in different words.
+        if message == "Missing Authentication Token":
+            return None
+        return Verdict.NOT_ENTITLED if operation is Operation.USAGE else Verdict.WRONG_KEY
+    if reply.status in (400, 429) and (reply.json is not None or not reply.body):  # their bodies are not specified
+        return _VERDICTS[reply.status]
+    return _VERDICTS.get(reply.status) if isinstance(reply.json, dict) and error_text(reply.json) else None
 
 
 def _count(asked: Json) -> int:
@@ -191,7 +190,7 @@ def _source(item: Json) -> Source:
     return Source(text(item.get("url")), text(item.get("title")), snippet, text(item.get("page_age")))
 
 
-def _reading(reply: Reply) -> UsageReport:
+def _read_usage(reply: Reply) -> UsageReport:
     cents = number(dig(reply.json, "data", "attributes", "balance"))
     if cents is None:
         raise MalformedReplyError

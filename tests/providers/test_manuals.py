@@ -1,10 +1,12 @@
 """Each vendor's own addresses, parameters, results and errors."""
 
+from decimal import Decimal
+
 import orjson
 import pytest
 
 from providers import vendors
-from providers.contract import Operation, Verdict
+from providers.contract import Money, Operation, VendorRequest, Verdict, read_reply
 from providers.replies import Reply
 from providers.results import Source, collect_results
 from tests.providers.test_contract import NOW, config_of
@@ -37,7 +39,7 @@ def reply(body, status=200, **headers):
 )
 def test_under_the_default_base_each_operation_goes_to_its_own_host(vendor, search, fetch, usage, slash):
     config = config_of(vendor, baseURL=vendor.default_base + slash)
-    relayed = {relay.operation: relay.call(config, [], {}).url for relay in vendor.native_routes().values()}
+    relayed = {route.operation: route.call(config, [], {}).url for route in vendor.native_routes().values()}
 
     assert vendor.search(config, "q", None).url == relayed[Operation.SEARCH] == search
     assert vendor.fetch(config, "https://example.org").url == relayed[Operation.FETCH] == fetch
@@ -77,10 +79,10 @@ def test_sources_are_safe_and_unique():
     ],
 )
 def test_tavily_request(settings, limit, sent, credits):
-    call = TAVILY.search(config_of(TAVILY, **settings), "q", limit)
+    request = TAVILY.search(config_of(TAVILY, **settings), "q", limit)
 
-    assert call.body == {"query": "q", "include_usage": True, **sent}
-    assert call.credits == credits
+    assert request.body == {"query": "q", "include_usage": True, **sent}
+    assert request.credits == credits
 
 
 @pytest.mark.parametrize(
@@ -89,14 +91,14 @@ def test_tavily_request(settings, limit, sent, credits):
 )
 def test_tavily_drops_later_chunks_whole(chunks, kept):
     content = " [...] ".join("x" * length for length in chunks)
-    call = TAVILY.search(config_of(TAVILY, snippetChars=500), "q", None)
+    request = TAVILY.search(config_of(TAVILY, snippetChars=500), "q", None)
 
-    (source,) = call.read(reply({"results": [{"url": "https://example.org", "content": content}]})).sources
+    (source,) = request.read(reply({"results": [{"url": "https://example.org", "content": content}]})).sources
 
     assert source.snippet == content[:kept]
 
 
-def test_tavily_reading_adds_pay_as_you_go_and_keeps_null_unknown():
+def test_tavily_usage_report_adds_pay_as_you_go_and_keeps_null_unknown():
     account = {"plan_usage": 1000, "plan_limit": 1000, "paygo_usage": 20, "paygo_limit": 500}
     read = TAVILY.usage(config_of(TAVILY), NOW).read
 
@@ -111,10 +113,10 @@ def test_tinyfish_parameters_blank_snippet_and_local_cut():
     config = config_of(TINYFISH, location="CN", language="zh", domainType="news", maxResults=2)
     found = [{"url": f"https://example.org/{n}", "snippet": " ", "site_name": "example.org"} for n in range(3)]
 
-    call = TINYFISH.search(config, "水獭", None)
-    results = call.read(reply({"results": found}))
+    request = TINYFISH.search(config, "水獭", None)
+    results = request.read(reply({"results": found}))
 
-    assert dict(call.query) == {"query": "水獭", "location": "CN", "language": "zh", "domain_type": "news"}
+    assert dict(request.query) == {"query": "水獭", "location": "CN", "language": "zh", "domain_type": "news"}
     assert ([source.snippet for source in results.sources], results.truncated) == (["example.org"] * 2, True)
     assert not TINYFISH.search(config, "q", 3).read(reply({"results": found})).truncated
     assert dict(TINYFISH.search(config_of(TINYFISH, location=""), "q", None).query) == {"query": "q"}
@@ -125,13 +127,17 @@ def test_youcom_merges_news_and_keeps_page_age(news, paths):
     def items(*names):
         return [{"url": f"https://example.org/{name}", "page_age": "2026-03-02T10:00:00"} for name in names]
 
-    call = YOUCOM.search(config_of(YOUCOM, includeNews=news, numResults=3), "q", None)
-    results = call.read(reply({"results": {"web": items("w1", "w2"), "news": items("n1", "n2")}}))
+    request = YOUCOM.search(config_of(YOUCOM, includeNews=news, numResults=3), "q", None)
+    results = request.read(reply({"results": {"web": items("w1", "w2"), "news": items("n1", "n2")}}))
 
-    assert call.body == {"query": "q", "count": 3}
+    assert request.body == {"query": "q", "count": 3}
     assert [source.as_json() for source in results.sources] == [
         {"url": f"https://example.org/{path}", "publishedAt": "2026-03-02T10:00:00"} for path in paths
     ]
+
+
+def failure_in(vendor, operation, answer):
+    return read_reply(vendor, VendorRequest(operation, "POST", vendor.default_base, bytes), answer)
 
 
 def tinyfish_error(code, **more):
@@ -162,15 +168,36 @@ def tinyfish_error(code, **more):
     ],
 )
 def test_a_failure_is_judged_by_vendor_status_and_body(vendor, operation, status, body, verdict):
-    failure = vendor.classify_failure(Operation(operation), reply(body, status))
+    failure = failure_in(vendor, Operation(operation), reply(body, status))
 
     assert (failure.verdict, failure.message) == (verdict, "why")
 
 
 def test_youcoms_answer_to_a_wrong_path_is_not_a_wrong_key():
-    failure = YOUCOM.classify_failure(Operation.SEARCH, reply({"message": "Missing Authentication Token"}, 403))
+    failure = failure_in(YOUCOM, Operation.SEARCH, reply({"message": "Missing Authentication Token"}, 403))
 
     assert failure.verdict is Verdict.NOT_VENDOR_API
+
+
+@pytest.mark.parametrize(
+    ("vendor", "operation", "credits", "dollars", "on_gauge"),
+    [
+        ("tavily", "search", 2, "0.016", 2),
+        ("tavily", "crawl", 15, "0.12", 15),
+        ("youcom", "search", 1, "0.005", 0.005),
+        ("youcom", "search", 13, "0.017", 0.017),  # one search, and twelve pages that it read
+        ("youcom", "search", 0, "0", 0),
+        ("youcom", "fetch", 3, "0.003", 0.003),
+        ("tinyfish", "search", 1, None, 1),
+        ("tinyfish", "fetch", 3, None, 0),
+        ("deepseek", "search", 1, None, 0),
+    ],
+)
+def test_list_prices(vendor, operation, credits, dollars, on_gauge):
+    meter = vendors()[vendor].meter
+
+    assert meter.list_cost(Operation(operation), credits) == (Money(Decimal(dollars), "USD") if dollars else None)
+    assert meter.amount(Operation(operation), credits) == on_gauge
 
 
 @pytest.mark.parametrize(

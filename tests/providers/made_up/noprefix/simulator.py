@@ -1,0 +1,20 @@
+"""A stand-in for NoPrefix."""
+
+from providers.nokey.simulator import NoKeySimulator, error
+
+
+class NoPrefixSimulator(NoKeySimulator):
+    def answer(self, request, body):
+        key = self.keys.get(request.key)
+        if key is None:
+            return error("BAD_KEY", "The key is not valid.")
+        if key.retry_after is not None:
+            return error("TOO_FAST", "Too many requests.", **{"Retry-After": str(key.retry_after)})
+        if not key.can_pay(1):
+            return error("NO_MONEY", "There is not enough money.")
+        if not self.failure_code:
+            key.pay(1)
+        return super().answer(request, body)
+
+
+SIMULATOR = NoPrefixSimulator
