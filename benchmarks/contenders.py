@@ -27,8 +27,8 @@ _LOCAL_DATA = "MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", 
 _COUNT_LEDGER = """
 from dshweb.cli import context
 with context.data_open():
-    from dshweb.usage.models import Attempt
-    calls = Attempt.objects.filter(pk__gt=%d)
+    from dshweb.usage.models import Call
+    calls = Call.objects.filter(pk__gt=%d)
     print([calls.filter(outcome="ok").count(), calls.filter(outcome="aborted").count(), calls.count()])
 """
 

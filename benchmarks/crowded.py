@@ -21,8 +21,9 @@ from dshweb.pools import keys, pools
 from dshweb.pools.models import Account, Grouping, Key, KeyState
 from dshweb.team import members, tokens
 from dshweb.team.models import AuditEvent, Member
-from dshweb.usage import ledger, rollups
+from dshweb.usage import rollups
 from dshweb.usage.models import OK
+from dshweb.usage.sql import NewAttempt, NewCall, insert_rows
 
 MEMBERS = 20
 ENTRIES = {"web-search-tavily": "TAVILY_API_KEY", "web-search-tinyfish": "TINYFISH_API_KEY", "youcom": "YDC_API_KEY"}
@@ -73,16 +74,19 @@ def add_rows(count: int) -> None:
     held = {name: list(pools.get(pool).keys.values_list("pool", "pk", "mask")) for name, pool in ENTRIES.items()}
     for done in range(0, count, 20_000):
         with write_lock(attempts=min(20_000, count - done)) as ids:
-            rows, outcome = [], OK
+            calls: list[NewCall] = []
+            attempts, outcome = [], OK
             for number, row_id in enumerate(ids, done):
-                if outcome != Cause.RATE_LIMIT:
-                    call_id, member, (entry,) = row_id, chance.choice(team), chance.choices(list(ENTRIES), [6, 2, 1])
-                (outcome,) = chance.choices([OK, Cause.RATE_LIMIT.value, Cause.OUTAGE.value], [95, 4, 1])
-                pool_id, key_id, mask = chance.choice(held[entry])
                 at = sql.to_db_time(now - timedelta(days=30 * (1 - number / count)))
-                call = row_id, call_id, at, member, "dsh", entry, False, "search", pool_id, key_id, mask
-                rows.append(ledger.Opened(*call, outcome, int(outcome == OK), chance.randrange(300, 2000)))
-            ledger.open_rows(rows)
+                if outcome != Cause.RATE_LIMIT:
+                    (entry,) = chance.choices(list(ENTRIES), [6, 2, 1])
+                    calls.append(NewCall(row_id, at, chance.choice(team), None, "laptop", "dsh", "search", True, entry))
+                (outcome,) = chance.choices([OK, Cause.RATE_LIMIT.value, Cause.OUTAGE.value], [95, 4, 1])
+                milliseconds = chance.randrange(300, 2000)
+                calls[-1] = calls[-1]._replace(outcome=outcome, milliseconds=milliseconds)
+                sent = row_id, calls[-1].id, at, entry, False, *chance.choice(held[entry])
+                attempts.append(NewAttempt(*sent, outcome, int(outcome == OK), None, milliseconds))
+            insert_rows(calls, attempts)
     while rollups.roll_up():
         pass
     AuditEvent.objects.bulk_create(

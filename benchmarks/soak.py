@@ -124,7 +124,7 @@ def main(calls: int, workers: int) -> None:
             statuses, memory = asyncio.run(run(url, token.strip(), tavily, calls, pid))
             seconds = time.monotonic() - started
         with closing(sqlite3.connect(Path(folder, "dshweb.sqlite3"))) as database:
-            ledger = dict(database.execute("SELECT outcome, count(*) FROM ledger_attempt GROUP BY outcome"))
+            ledger = dict(database.execute("SELECT outcome, count(*) FROM ledger_call GROUP BY outcome"))
             (charged,) = database.execute("SELECT sum(credits) FROM team_spend").fetchone()
 
     growth = memory[-1] / memory[WARM_STAGES - 1] - 1

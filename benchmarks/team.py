@@ -24,7 +24,8 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
     from dshweb.pools.models import Key
     from dshweb.team import budgets, members, tokens
     from dshweb.team.models import Member
-    from dshweb.usage import ledger, rollups
+    from dshweb.usage import rollups
+    from dshweb.usage.sql import NewAttempt, NewCall, insert_rows
 
     now, chance = timezone.now(), random.Random(0)
     with write_and_notify_workers():
@@ -43,12 +44,13 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
         Key.objects.bulk_update(pooled, ["next_check_at"], batch_size=200)
     for first in range(0, ledger_rows, 50_000):
         with write_lock(attempts=min(50_000, ledger_rows - first)) as ids:
-            rows = []
+            calls, attempts, row_id = [], [], "web-search-tavily"
             for n in ids:
                 key, at = chance.choice(pooled), sql.to_db_time(now - timedelta(days=DAYS) * (1 - n / ledger_rows))
-                call = chance.choice(team).pk, "dsh", "web-search-tavily", False, "search"
-                rows.append(ledger.Opened(n, n, at, *call, key.pool_id, key.pk, key.mask, "ok", 1, 400))
-            ledger.open_rows(rows)
+                member_id = chance.choice(team).pk
+                calls.append(NewCall(n, at, member_id, None, "benchmark", "dsh", "search", True, row_id, "ok", 400))
+                attempts.append(NewAttempt(n, n, at, row_id, False, key.pool_id, key.pk, key.mask, "ok", 1, 200, 400))
+            insert_rows(calls, attempts)
     while rollups.roll_up():
         pass
     return issued

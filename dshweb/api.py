@@ -61,7 +61,7 @@ api.add_router("", "dshweb.routing.api.router", tags=["routing"])
 api.add_router("", "dshweb.pools.api.router", tags=["pools"])
 api.add_router("", "dshweb.team.api.router", tags=["team"])
 api.add_router("", "dshweb.dsh.api.router", tags=["machines"])
-api.add_router("", "dshweb.usage.api.router", tags=["usage"])
+api.add_router("", "dshweb.usage.api.usage_endpoints.router", tags=["usage"])
 api.add_router("", "dshweb.alerts.api.router", tags=["alerts"])
 
 

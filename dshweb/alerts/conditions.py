@@ -19,9 +19,9 @@ from dshweb.pools.models import Key, KeyState
 from dshweb.routing import remedies
 from dshweb.routing.status import ServingStatus, TeamStatus
 from dshweb.team import budgets, members
-from dshweb.usage import forecasts, rollups
+from dshweb.usage import forecasts, ledger
 from dshweb.usage.forecasts import Forecast
-from dshweb.usage.models import CONNECTION_TEST, OK, PENDING, Attempt
+from dshweb.usage.models import CONNECTION_TEST, OK, Attempt, Call
 from providers.contract import Operation
 from providers.replies import Json
 
@@ -83,7 +83,7 @@ def current(opened: Open) -> list[Condition]:
 
 def not_serving(status: TeamStatus, opened: Open) -> Iterator[Condition]:
     """Searches, and fetches, that the team relies on and that would be refused. One cause is one incident."""
-    in_use = rollups.has_ever_searched() or (IncidentKind.NOT_SERVING, Operation.SEARCH) in opened
+    in_use = ledger.has_ever_searched() or (IncidentKind.NOT_SERVING, Operation.SEARCH) in opened
     failures = {
         service.operation: service.failure
         for service in status.services()
@@ -109,7 +109,9 @@ def _is_relied_on(service: ServingStatus, entries: snapshots.Entries, in_use: bo
     were_on = Revision.objects.filter(entry__row_id__in=[entry.id for entry in offered], enabled=True)
     if pins.pinned_id(entries, service.operation) or were_on.exists():
         return in_use or any(entry.enabled for entry in pins.entries_offering(entries, Operation.SEARCH).values())
-    refused = Attempt.objects.filter(outcome=Cause.NO_PROVIDER, started_at__gt=timezone.now() - WANTED_FOR)
+    refused = Call.objects.filter(
+        attempted=False, outcome=Cause.NO_PROVIDER, started_at__gt=timezone.now() - WANTED_FOR
+    )
     return refused.filter(operation=service.operation).exists()
 
 
@@ -178,7 +180,11 @@ def _invalid_keys(opened: Open) -> Iterator[Condition]:
 def _vendor(entry: Snapshot) -> Iterator[Condition]:
     """Judged on each call's last word from this entry. Silence is no recovery. A probe counts only if it passes."""
     rows, since = (
-        list(Attempt.objects.filter(entry=entry.id).order_by("-pk")[: 5 * RECENT_CALLS]),
+        list(
+            Attempt.objects.filter(entry=entry.id)
+            .select_related("call")
+            .order_by("-call_id", "-pk")[: 5 * RECENT_CALLS]
+        ),
         timezone.now() - RECENT,
     )
     answered_lately = any(row.outcome == OK and row.started_at > since for row in rows)
@@ -202,7 +208,7 @@ def _last_words(rows: list[Attempt], counts: Callable[[Attempt], bool]) -> list[
     """For each of the latest calls, its last attempt that was answered or that `counts`. Newest first."""
     latest: dict[int, Attempt] = {}
     for row in rows:
-        if row.outcome == OK or (counts(row) and row.via != CONNECTION_TEST):
+        if row.outcome == OK or (counts(row) and row.call.via != CONNECTION_TEST):
             latest.setdefault(row.call_id, row)
     return list(latest.values())[:RECENT_CALLS]
 
@@ -214,7 +220,7 @@ def _is_fault(row: Attempt) -> bool:
 
 def _is_refusal(row: Attempt) -> bool:
     """A fault, or what is usually the caller's doing: too many calls, or a search that the vendor would not take."""
-    bad_search = row.outcome == Cause.BAD_REQUEST and row.operation == Operation.SEARCH and bool(row.credential)
+    bad_search = row.outcome == Cause.BAD_REQUEST and row.call.operation == Operation.SEARCH and bool(row.credential)
     return _is_fault(row) or bad_search or row.outcome == Cause.RATE_LIMIT
 
 
@@ -223,7 +229,7 @@ def _budgets(opened: Open) -> Iterator[Condition]:
     limited = list(members.active().exclude(daily_credits=None, monthly_credits=None))
     used = budgets.credits_used([member.pk for member in limited], today)
     # A call under way has reserved its worst case, most of which may come back.
-    reserved = dict(Attempt.objects.filter(outcome=PENDING).values_list("member").annotate(Sum("credits")))
+    reserved = dict(ledger.pending_attempts().values_list("call__member").annotate(Sum("credits")))
     for member in limited:
         for period, spent, limit, resets_at in [
             ("day", used[member.pk].today, member.daily_credits, budgets.next_day(today)),

@@ -12,13 +12,14 @@ from django.utils import timezone
 from dshweb.alerts import conditions
 from dshweb.alerts.models import Incident, IncidentKind
 from dshweb.core.causes import Cause
-from dshweb.core.db import sql
 from dshweb.core.db.locks import write_lock
+from dshweb.core.db.sql import to_db_time
 from dshweb.pools.models import Key
 from dshweb.team import budgets
 from dshweb.team.models import Member
-from dshweb.usage import ledger, rollups
-from dshweb.usage.models import OK, PENDING
+from dshweb.usage import rollups
+from dshweb.usage.models import OK
+from dshweb.usage.sql import NewAttempt, NewCall, insert_rows
 
 
 class SampleEntry(NamedTuple):
@@ -44,6 +45,7 @@ class SampleAttempt(NamedTuple):
 DAYS = 30
 CALLS_AN_HOUR = 22
 MEMBERS = {"admin": 2, "editor": 3, "member": 4, "research-agent": 8, "ci-runner": 5}  # with their shares
+TOKENS = dict.fromkeys(MEMBERS, "laptop") | {"research-agent": "server", "ci-runner": "pipeline"}
 ENTRIES = {
     "web-search-tavily": SampleEntry(6, 820, ("Production", "Production", "Production", "Staging")),
     "web-search-tinyfish": SampleEntry(2, 430, ("Crawler",)),
@@ -59,32 +61,19 @@ def write(team: Mapping[str, Member], keys: Mapping[str, Key]) -> list[SampleAtt
     outage = now - timedelta(days=9, hours=2), now - timedelta(days=9)
     tries = list(_tries(now, outage))
     spent: Counter[tuple[int, date]] = Counter()
-    opened, completed, call_id = [], [], 0
+    calls: list[NewCall] = []
+    attempts = []
     with write_lock(attempts=len(tries)) as ids:
         for row_id, each in zip(ids, tries, strict=True):
-            call_id, key, member = row_id if each.first else call_id, keys[each.key], team[each.member]
-            opened.append(
-                ledger.Opened(
-                    id=row_id,
-                    call_id=call_id,
-                    started_at=sql.to_db_time(each.at),
-                    member_id=member.pk,
-                    via="v1" if each.member == "ci-runner" else "dsh",
-                    entry=each.entry,
-                    fallback=False,
-                    operation="search",
-                    pool_id=key.pool_id,
-                    key_id=key.pk,
-                    credential=key.mask,
-                    outcome=PENDING,
-                    credits=1,
-                )
-            )
-            status = _STATUSES.get(each.outcome)
-            completed.append(ledger.Completed(str(each.outcome), status, each.milliseconds, each.credits, row_id))
+            key, member, at, outcome = keys[each.key], team[each.member], to_db_time(each.at), str(each.outcome)
+            if each.first:
+                via = "v1" if each.member == "ci-runner" else "dsh"
+                calls.append(NewCall(row_id, at, member.pk, None, TOKENS[each.member], via, "search", True, each.entry))
+            calls[-1] = calls[-1]._replace(outcome=outcome, milliseconds=each.milliseconds if outcome == OK else 0)
+            sent = row_id, calls[-1].id, at, each.entry, False, key.pool_id, key.pk, key.mask
+            attempts.append(NewAttempt(*sent, outcome, each.credits, _STATUSES.get(outcome), each.milliseconds))
             spent[member.pk, each.at.date()] += each.credits
-        ledger.open_rows(opened)
-        ledger.complete(completed)
+        insert_rows(calls, attempts)
         budgets.charge(spent)
     while rollups.roll_up():
         pass

@@ -1,9 +1,7 @@
 """The gateway as an ASGI app. It stands beside Django, whose middleware would cost more than a whole call."""
 
 import logging
-from contextlib import nullcontext
 from math import ceil
-from typing import Any
 
 import orjson
 from django.db import Error as DatabaseError
@@ -11,10 +9,11 @@ from django.db import Error as DatabaseError
 from dshweb.core import asgi_io
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.errors import NotFoundError, RequestError
-from dshweb.gateway import dsh_format, machine_sync, member_token, v1_format, vendor_formats
+from dshweb.gateway import dsh_format, machine_sync, member_token, native_formats, v1_format
 from dshweb.gateway.formats import ClientFormat, Endpoint, GatewayRequest
-from dshweb.gateway.mcp_tools import Mcp
+from dshweb.gateway.mcp_tools import McpServer
 from dshweb.search.engine import Engine
+from providers import vendors
 from providers.replies import Json
 
 MAX_BODY_BYTES = 256 * 1024
@@ -26,66 +25,70 @@ log = logging.getLogger(__name__)
 class Gateway:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.mcp = Mcp(engine)
-        self._formats = [v1_format.FORMAT, dsh_format.FORMAT, machine_sync.FORMAT, *vendor_formats.formats()]
+        self.mcp = McpServer(engine)
+        self._formats = [v1_format.FORMAT, dsh_format.FORMAT, machine_sync.FORMAT]
+        self._formats += map(native_formats.format_of, vendors().values())
         self.routes = {
-            (method, form.base + path): (form, endpoint)
-            for form in self._formats
-            for (method, path), endpoint in form.routes.items()
+            (method, client_format.prefix + path): (client_format, endpoint)
+            for client_format in self._formats
+            for (method, path), endpoint in client_format.endpoints.items()
         }
 
     async def __call__(self, path: str, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
-        """`path` follows /gateway. Stray slashes are forgiven, since these clients follow no redirect."""
+        """`path` is what follows /gateway. Stray slashes are forgiven, since these clients follow no redirect."""
         path = path.replace("//", "/").rstrip("/")
-        form, endpoint = self.routes.get((scope["method"], path)) or (self._format_of(path), None)
+        client_format, endpoint = self.routes.get((scope["method"], path)) or (self._format_at(path), None)
         try:
             if endpoint is None and path != "/mcp":
                 raise NotFoundError("The gateway has no such route. dshweb's Connect page lists its addresses.")
             body = await asgi_io.read_body(receive, MAX_BODY_BYTES, BODY_SECONDS)
             if endpoint is None:
-                errand = await self._engine.admit(member_token.split(scope, {})[0], "mcp")
-                await self.mcp.serve(errand, scope, asgi_io.replay_body(body, receive), send)
+                token, _params = member_token.extract(scope, {})
+                caller = await self._engine.authenticate(token, "mcp")
+                await self.mcp.serve(caller, scope, asgi_io.replay_body(body, receive), send)
                 return
-            answer = await asgi_io.cancel_on_disconnect(receive, self._serve(form, endpoint, scope, body))
+            answer = await asgi_io.cancel_on_disconnect(receive, self._serve(client_format, endpoint, scope, body))
             await asgi_io.send_json(send, 200, answer if isinstance(answer, bytes) else orjson.dumps(answer))
         except asgi_io.ClientDisconnectedError:
             pass
-        except RequestError as refusal:
-            status, error = form.refusal(refusal.status, refusal.code, refusal.message)
-            await asgi_io.send_json(send, status, orjson.dumps(error))
-        except CallError as failure:
-            await refuse(send, form, failure)
+        except RequestError as error:
+            status, error_body = client_format.format_error(error.status, error.code, error.message)
+            await asgi_io.send_json(send, status, orjson.dumps(error_body))
+        except CallError as error:
+            await _send_call_error(send, client_format, error)
         except DatabaseError as error:
             log.error("The database is unavailable", exc_info=error)
-            await refuse(send, form, CallError(Cause.DATABASE, "dshweb cannot reach its database.", retry_after=2))
+            outage = CallError(Cause.DATABASE, "dshweb cannot reach its database.", retry_after=2)
+            await _send_call_error(send, client_format, outage)
 
-    async def _serve(self, form: ClientFormat, endpoint: Endpoint, scope: asgi_io.Scope, raw: bytes) -> Any:
-        body = _object_in(raw)
-        token, query = member_token.split(scope, body or {})
-        errand = await self._engine.admit(token, form.via)
-        async with self._engine.counting(errand, endpoint.operation) if endpoint.operation else nullcontext():
-            if body is None:
-                raise CallError(Cause.BAD_REQUEST, "The body must be a JSON object.")
-            return await endpoint.handler(GatewayRequest(self._engine, errand, query, body))
+    async def _serve(
+        self, client_format: ClientFormat, endpoint: Endpoint, scope: asgi_io.Scope, body: bytes
+    ) -> Json | bytes:
+        json = _parse_object(body)
+        token, params = member_token.extract(scope, json or {})
+        caller = await self._engine.authenticate(token, client_format.via)
+        return await endpoint(GatewayRequest(self._engine, caller, params, json))
 
-    def _format_of(self, path: str) -> ClientFormat:
-        return next((form for form in self._formats if f"{path}/".startswith(f"{form.base}/")), v1_format.FORMAT)
+    def _format_at(self, path: str) -> ClientFormat:
+        """The format in which to say that there is no such route."""
+        return next((each for each in self._formats if f"{path}/".startswith(f"{each.prefix}/")), v1_format.FORMAT)
 
 
-async def refuse(send: asgi_io.Send, form: ClientFormat, failure: CallError) -> None:
-    if form.native and failure.reply:
-        await asgi_io.send_json(send, failure.reply.status, failure.reply.body)
+async def _send_call_error(send: asgi_io.Send, client_format: ClientFormat, error: CallError) -> None:
+    if client_format.is_native and error.reply:
+        await asgi_io.send_json(send, error.reply.status, error.reply.body)
         return
-    status, error = form.refusal(failure.advice.status, failure.advice.code, failure.explanation)
-    wait = failure.retry_after if failure.retry_after is not None else 1 if status == 429 else None
-    headers = [] if wait is None else [(b"retry-after", b"%d" % max(1, ceil(wait)))]
-    await asgi_io.send_json(send, status, orjson.dumps(error), [*headers, (b"x-dshweb-cause", failure.cause.encode())])
+    status, body = client_format.format_error(error.advice.status, error.advice.code, error.explanation)
+    headers = [(b"x-dshweb-cause", error.cause.encode())]
+    if error.retry_after is not None or status == 429:
+        headers.append((b"retry-after", b"%d" % max(1, ceil(error.retry_after or 0))))
+    await asgi_io.send_json(send, status, orjson.dumps(body), headers)
 
 
-def _object_in(raw: bytes) -> Json | None:
+def _parse_object(body: bytes) -> Json | None:
     try:
-        body = orjson.loads(raw or b"{}")
-        orjson.dumps(body)  # orjson reads deeper nesting than it can write, and this may have to be passed on
+        json = orjson.loads(body or b"{}")
+        orjson.dumps(json)  # orjson reads deeper nesting than it can write, and this may have to be passed on
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
-    return body if isinstance(body, dict) else None
+    return json if isinstance(json, dict) else None

@@ -1,66 +1,72 @@
 """/gateway/dsh/v1: the two formats of a stock DSH. Its Messages call needs no model here, only a search."""
 
 from dshweb.core.causes import CallError, Cause
-from dshweb.gateway.formats import ClientFormat, Endpoint, GatewayRequest
+from dshweb.gateway.formats import CallEndpoint, ClientFormat, GatewayRequest
+from dshweb.search.call_requests import FetchRequest, SearchRequest
 from providers.contract import Operation
 from providers.replies import Json, dig
+from providers.results import FetchedPage, SearchResults
 
 _PROMPT = "Perform a web search for the query: "
 
 
-async def messages(request: GatewayRequest) -> Json:
-    sources = (await request.engine.search(request.errand, _query_in(request.body))).sources
-    results = [
+def parse_messages(request: GatewayRequest) -> SearchRequest:
+    turns = request.body.get("messages")
+    content = dig(turns[-1], "content") if isinstance(turns, list) and turns else None
+    prompt = dig(content[0], "text") if isinstance(content, list) and content else content
+    if not isinstance(prompt, str) or not prompt.startswith(_PROMPT):  # a chat sent here by mistake is not a query
+        raise CallError(Cause.BAD_REQUEST, f'This address only searches: the message must start with "{_PROMPT}".')
+    return SearchRequest(prompt.removeprefix(_PROMPT))
+
+
+def render_messages(results: SearchResults) -> Json:
+    """Some DSH releases take snippets from the citations and others from the results, so both carry them."""
+    items = [
         {
             "type": "web_search_result",
-            "url": s.url,
-            "title": s.title,
-            "snippet": s.snippet,
-            "page_age": s.published_at or None,
+            "url": source.url,
+            "title": source.title,
+            "snippet": source.snippet,
+            "page_age": source.published_at or None,
         }
-        for s in sources
+        for source in results.sources
     ]
-    # Some DSH releases take snippets from the citations and others from the results, so both carry them.
-    citations = [{"url": source.url, "cited_text": source.snippet} for source in sources if source.snippet]
+    citations = [{"url": source.url, "cited_text": source.snippet} for source in results.sources if source.snippet]
     content = [
-        {"type": "web_search_tool_result", "content": results},
+        {"type": "web_search_tool_result", "content": items},
         {"type": "text", "text": "", "citations": citations},
     ]
     return {"type": "message", "role": "assistant", "stop_reason": "end_turn", "content": content}
 
 
-async def search(request: GatewayRequest) -> Json:
-    """`ori_question`, the start of the member's prompt, goes no further than this."""
-    sources = (
-        await request.engine.search(request.errand, request.body.get("query"), request.body.get("count"))
-    ).sources
-    return {
-        "results": [
-            {"url": s.url, "title": s.title, "snippet": s.snippet, "date": s.published_at or None} for s in sources
-        ]
-    }
+def parse_search(request: GatewayRequest) -> SearchRequest:
+    """DSH also sends `ori_question`, the start of the member's prompt, which goes no further than this."""
+    return SearchRequest(request.body.get("query", ""), request.body.get("count"))
 
 
-async def fetch(request: GatewayRequest) -> Json:
-    return (await request.engine.fetch(request.errand, request.body.get("url"))).as_json()
+def render_search(results: SearchResults) -> Json:
+    items = [
+        {"url": source.url, "title": source.title, "snippet": source.snippet, "date": source.published_at or None}
+        for source in results.sources
+    ]
+    return {"results": items}
 
 
-def _query_in(body: Json) -> str:
-    turns = body.get("messages")
-    content = dig(turns[-1], "content") if isinstance(turns, list) and turns else None
-    prompt = dig(content[0], "text") if isinstance(content, list) and content else content
-    if not isinstance(prompt, str) or not prompt.startswith(_PROMPT):  # a chat sent here by mistake is not a query
-        raise CallError(Cause.BAD_REQUEST, f'This address only searches: the message must start with "{_PROMPT}".')
-    return prompt.removeprefix(_PROMPT)
+def parse_fetch(request: GatewayRequest) -> FetchRequest:
+    return FetchRequest(request.body.get("url", ""))
 
 
-def refusal(status: int, code: str, message: str) -> tuple[int, Json]:
+def format_error(status: int, code: str, message: str) -> tuple[int, Json]:
     return status, {"type": "error", "error": {"type": code, "code": code, "message": message}}
 
 
-_ROUTES = {
-    ("POST", "/messages"): Endpoint(messages, Operation.SEARCH),
-    ("POST", "/search"): Endpoint(search, Operation.SEARCH),
-    ("POST", "/fetch"): Endpoint(fetch, Operation.FETCH),
-}
-FORMAT = ClientFormat("/dsh/v1", "dsh", _ROUTES, refusal)
+FORMAT = ClientFormat(
+    prefix="/dsh/v1",
+    via="dsh",
+    endpoints={
+        ("POST", "/messages"): CallEndpoint(Operation.SEARCH, parse_messages, render_messages),
+        ("POST", "/search"): CallEndpoint(Operation.SEARCH, parse_search, render_search),
+        ("POST", "/fetch"): CallEndpoint(Operation.FETCH, parse_fetch, FetchedPage.as_json),
+    },
+    format_error=format_error,
+)

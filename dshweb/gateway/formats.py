@@ -1,41 +1,66 @@
-"""What a wire format provides: its routes, and the shape of its errors."""
+"""What a client's format provides: its routes, how each reads a call and writes the answer, and its errors."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Generic, TypeVar
 
-from dshweb.entries.snapshots import Snapshot
-from dshweb.routing import routes
-from dshweb.search.attempts import Errand
+from dshweb.core.causes import CallError, Cause
+from dshweb.search.call_requests import CallRequest
+from dshweb.search.callers import Caller
 from dshweb.search.engine import Engine
 from providers.contract import Operation, QueryParams
 from providers.replies import Json
 
+Answer = TypeVar("Answer")
+
 
 @dataclass(slots=True)
 class GatewayRequest:
+    """An authenticated request. The member's token has been taken out of its parameters and its body."""
+
     engine: Engine
-    errand: Errand
-    query: QueryParams
-    body: Json
+    caller: Caller
+    params: QueryParams
+    json: Json | None  # None if the body is not a JSON object
 
-    def named_entry(self, operation: Operation) -> Snapshot | None:
-        name = self.body.get("entry")
-        return None if name is None else routes.named_entry(self.errand.catalog.entries, operation, str(name))
+    @property
+    def body(self) -> Json:
+        if self.json is None:
+            raise CallError(Cause.BAD_REQUEST, "The body must be a JSON object.")
+        return self.json
 
 
-Handler = Callable[[GatewayRequest], Awaitable[Any]]  # gives JSON, as bytes or as data
+Endpoint = Callable[[GatewayRequest], Awaitable[Json | bytes]]
 
 
-class Endpoint(NamedTuple):
-    handler: Handler
-    operation: Operation | None = None  # what the ledger counts it as; None if it is no call to a vendor
+@dataclass(frozen=True)
+class CallEndpoint(Generic[Answer]):
+    """An endpoint that makes a call. This is the only place where the gateway enters the pipeline."""
+
+    operation: Operation
+    parse: Callable[[GatewayRequest], CallRequest[Answer]]
+    render: Callable[[Answer], Json | bytes]
+
+    async def __call__(self, request: GatewayRequest) -> Json | bytes:
+        try:
+            call_request = self.parse(request)
+        except CallError as error:
+            await request.engine.record_unreadable(request.caller, self.operation, error)
+            raise
+        result = await request.engine.run(request.caller, call_request)
+        if isinstance(result.answer, CallError):
+            raise result.answer
+        return self.render(result.answer)
+
+
+def plain_error(status: int, code: str, message: str) -> tuple[int, Json]:
+    return status, {"error": {"code": code, "message": message}}
 
 
 @dataclass(frozen=True)
 class ClientFormat:
-    base: str
+    prefix: str  # the path after /gateway
     via: str  # its name in the ledger
-    routes: dict[tuple[str, str], Endpoint]  # an allow-list, by method and path
-    refusal: Callable[[int, str, str], tuple[int, Json]]
-    native: bool = False  # the client speaks the vendor's format, and can read the vendor's own errors
+    endpoints: dict[tuple[str, str], Endpoint]  # by method and path; nothing else is served
+    format_error: Callable[[int, str, str], tuple[int, Json]] = plain_error
+    is_native: bool = False  # the client speaks a vendor's format, and can read that vendor's own errors

@@ -8,8 +8,7 @@ from dshweb.core.db.threads import in_thread
 from dshweb.core.errors import InvalidInputError
 from dshweb.dsh import machines, sharing
 from dshweb.entries import snapshots
-from dshweb.gateway.formats import ClientFormat, Endpoint, GatewayRequest
-from dshweb.gateway.v1_format import refusal
+from dshweb.gateway.formats import ClientFormat, GatewayRequest
 from dshweb.routing import routes
 from providers.replies import Json
 
@@ -28,19 +27,19 @@ class MachineReport(MachineBody):
     tools: bool
     revisions: dict[RowId, Annotated[int, Field(ge=0, lt=2**31)]] | None
     skipped: list[RowId]
-    digests: dict[RowId, Word] = {}  # dshweb 0.1.0 sends neither of these two
+    digests: dict[RowId, Word] = {}  # `dshweb sync` 0.1.0 sends neither this nor `reasons`
     reasons: dict[RowId, Word] = {}
 
 
 Body = TypeVar("Body", bound=MachineBody)
 
 
-async def team(request: GatewayRequest) -> Json:
-    return {"member": request.errand.member.name, **await in_thread(_settings)}
+async def get_team(request: GatewayRequest) -> Json:
+    return {"member": request.caller.member.name, **await in_thread(_team_settings)}
 
 
 async def report(request: GatewayRequest) -> Json:
-    body, token = _read(MachineReport, request), request.errand.token
+    body, token = _parse_body(MachineReport, request), request.caller.token
     assert token
     synced = (
         None
@@ -52,17 +51,17 @@ async def report(request: GatewayRequest) -> Json:
 
 
 async def leave(request: GatewayRequest) -> Json:
-    await in_thread(machines.leave, request.errand.member, _read(MachineBody, request).machine)
+    await in_thread(machines.leave, request.caller.member, _parse_body(MachineBody, request).machine)
     return {}
 
 
-def _settings() -> Json:
+def _team_settings() -> Json:
     entries = snapshots.list_entries()
     shared = [sharing.for_sync(entry) for entry in sharing.synced(entries)]
     return {"tools": routes.entry_for_tools(entries) is not None, "shared": shared}
 
 
-def _read(shape: type[Body], request: GatewayRequest) -> Body:
+def _parse_body(shape: type[Body], request: GatewayRequest) -> Body:
     try:
         return shape.model_validate(request.body)
     except ValidationError as error:
@@ -70,5 +69,8 @@ def _read(shape: type[Body], request: GatewayRequest) -> Body:
         raise InvalidInputError(f"These fields are missing or malformed: {fields}.") from None
 
 
-_ROUTES = {("GET", "/team"): Endpoint(team), ("POST", "/report"): Endpoint(report), ("POST", "/leave"): Endpoint(leave)}
-FORMAT = ClientFormat("/harness", "harness", _ROUTES, refusal)
+FORMAT = ClientFormat(
+    prefix="/harness",
+    via="harness",
+    endpoints={("GET", "/team"): get_team, ("POST", "/report"): report, ("POST", "/leave"): leave},
+)

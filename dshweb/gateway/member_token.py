@@ -10,7 +10,7 @@ from providers.replies import Json
 _FIELDS = ("api_key", "apiKey", "tavilyApiKey")
 
 
-def in_headers(scope: Scope) -> str:
+def _find_in_headers(scope: Scope) -> str:
     bearer = ""
     for name, value in scope["headers"]:
         if name == b"x-api-key" and value:
@@ -20,13 +20,15 @@ def in_headers(scope: Scope) -> str:
     return bearer
 
 
-def remove_from(body: Json) -> list[Any]:
+def remove_from_body(body: Json) -> list[Any]:
     return [body.pop(name) for name in _FIELDS if name in body]
 
 
-def split(scope: Scope, body: Json) -> tuple[str, QueryParams]:
-    """The token and the query without it. The body loses its own copy in place."""
+def extract(scope: Scope, body: Json) -> tuple[str, QueryParams]:
+    """Return the token, and the query string's parameters without it. It is also removed from `body`."""
     pairs = parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
-    found = remove_from(body) + [value for name, value in pairs if name in _FIELDS]
-    token = in_headers(scope) or next((value.strip() for value in found if isinstance(value, str) and value), "")
+    candidates = remove_from_body(body) + [value for name, value in pairs if name in _FIELDS]
+    token = _find_in_headers(scope) or next(
+        (value.strip() for value in candidates if isinstance(value, str) and value), ""
+    )
     return token, [(name, value) for name, value in pairs if name not in _FIELDS]

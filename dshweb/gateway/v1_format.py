@@ -1,27 +1,24 @@
-"""/gateway/v1: dshweb's own format, the same whichever vendor serves."""
+"""/gateway/v1: dshweb's own format, which is the same whichever vendor answers."""
 
-from dshweb.gateway.formats import ClientFormat, Endpoint, GatewayRequest
+from dshweb.gateway.formats import CallEndpoint, ClientFormat, GatewayRequest
+from dshweb.search.call_requests import FetchRequest, SearchRequest
 from providers.contract import Operation
-from providers.replies import Json
+from providers.results import FetchedPage, SearchResults
 
 
-async def search(request: GatewayRequest) -> Json:
-    query, limit = request.body.get("query"), request.body.get("maxResults")
-    results = await request.engine.search(request.errand, query, limit, request.named_entry(Operation.SEARCH))
-    return results.as_json()
+def parse_search(request: GatewayRequest) -> SearchRequest:
+    return SearchRequest(request.body.get("query", ""), request.body.get("maxResults"), request.body.get("entry"))
 
 
-async def fetch(request: GatewayRequest) -> Json:
-    page = await request.engine.fetch(request.errand, request.body.get("url"), request.named_entry(Operation.FETCH))
-    return page.as_json()
+def parse_fetch(request: GatewayRequest) -> FetchRequest:
+    return FetchRequest(request.body.get("url", ""), request.body.get("entry"))
 
 
-def refusal(status: int, code: str, message: str) -> tuple[int, Json]:
-    return status, {"error": {"code": code, "message": message}}
-
-
-_ROUTES = {
-    ("POST", "/search"): Endpoint(search, Operation.SEARCH),
-    ("POST", "/fetch"): Endpoint(fetch, Operation.FETCH),
-}
-FORMAT = ClientFormat("/v1", "v1", _ROUTES, refusal)
+FORMAT = ClientFormat(
+    prefix="/v1",
+    via="v1",
+    endpoints={
+        ("POST", "/search"): CallEndpoint(Operation.SEARCH, parse_search, SearchResults.as_json),
+        ("POST", "/fetch"): CallEndpoint(Operation.FETCH, parse_fetch, FetchedPage.as_json),
+    },
+)

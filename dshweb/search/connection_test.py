@@ -1,4 +1,4 @@
-"""A real search on an unsaved draft."""
+"""A connection test is a real search on an unsaved draft of an entry."""
 
 import time
 from collections.abc import Iterable
@@ -7,36 +7,60 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dshweb.core.causes import CallError
+from dshweb.core.causes import CallError, Cause
 from dshweb.core.errors import InvalidInputError
 from dshweb.entries import drafts
 from dshweb.entries.snapshots import KeySource, Snapshot
+from dshweb.routing.routes import Route
 from dshweb.schemaforms.documents import ConfigOp
-from dshweb.search.attempts import Attempt, Errand
+from dshweb.search.call_requests import SearchRequest
+from dshweb.search.callers import CachedConfig, Caller
 from dshweb.search.engine import Engine
 from dshweb.team.models import Member
-from dshweb.usage.models import CONNECTION_TEST
+from dshweb.usage.models import CONNECTION_TEST, OK
 from providers.contract import Operation
 from providers.results import SearchResults
 
 DEFAULT_QUERY = "DeepSeek Harness"
 
 
+class DraftSearchRequest(SearchRequest):
+    """A search through one entry that need not be saved, or switched on."""
+
+    def __init__(self, query: str, draft: Snapshot) -> None:
+        super().__init__(query)
+        self._draft = draft
+
+    def plan(self, config: CachedConfig) -> Route:
+        return Route([self._draft])
+
+
+@dataclass(frozen=True)
+class TestedKey:
+    key_name: str  # blank if the attempt was not sent
+    outcome: str
+    credits: int = 0
+
+    @property
+    def failure_label(self) -> str:
+        return "" if self.outcome == OK else str(Cause(self.outcome).label)
+
+
 @dataclass(frozen=True)
 class ConnectionTestResult:
     entry: Snapshot
     milliseconds: int
-    attempts: list[Attempt]
+    attempts: list[TestedKey]
     results: SearchResults | None
     failure: CallError | None
 
     @property
     def key(self) -> str:
-        return self.attempts[-1].key_name if self.attempts else ""
+        return self.attempts[-1].key_name
 
     @property
     def credits(self) -> int:
-        return sum(attempt.charged for attempt in self.attempts)
+        return sum(attempt.credits for attempt in self.attempts)
 
     @property
     def message(self) -> str:
@@ -58,7 +82,7 @@ def prepare(saved: Snapshot, ops: Iterable[ConfigOp], key: str = "") -> Snapshot
 
 
 def cost(entry: Snapshot) -> str:
-    """What a probe of this draft will cost, to be said beforehand."""
+    """A sentence that says beforehand what testing this draft will cost."""
     if entry.source is KeySource.KEYLESS:
         return _("One real search in keyless mode, which spends none of the team's credit.")
     meter, credits = entry.vendor.meter, entry.vendor.search(entry.value, DEFAULT_QUERY, None).credits
@@ -71,11 +95,17 @@ def cost(entry: Snapshot) -> str:
 
 
 async def run(engine: Engine, entry: Snapshot, query: str, *, by: Member) -> ConnectionTestResult:
-    errand = Errand(by, await engine.catalog(), CONNECTION_TEST)
-    started, results, failure = time.monotonic(), None, None
+    caller = Caller(by, None, CONNECTION_TEST, await engine.current_config())
+    started = time.monotonic()
     try:
-        async with engine.counting(errand, Operation.SEARCH):
-            results = await engine.search(errand, query.strip() or DEFAULT_QUERY, entry=entry)
-    except CallError as failed:
-        failure = failed
-    return ConnectionTestResult(entry, round((time.monotonic() - started) * 1000), errand.attempts, results, failure)
+        request = DraftSearchRequest(query.strip() or DEFAULT_QUERY, entry)
+    except CallError as error:
+        await engine.record_unreadable(caller, Operation.SEARCH, error)
+        return ConnectionTestResult(entry, 0, [TestedKey("", error.cause)], None, error)
+    call = await engine.run(caller, request)
+    milliseconds = round((time.monotonic() - started) * 1000)
+    attempts = [TestedKey(job.reservation.key_name, job.result.outcome, job.result.credits) for job in call.attempts]
+    if isinstance(call.answer, CallError):
+        attempts = attempts or [TestedKey("", call.answer.cause)]
+        return ConnectionTestResult(entry, milliseconds, attempts, None, call.answer)
+    return ConnectionTestResult(entry, milliseconds, attempts, call.answer, None)

@@ -1,11 +1,12 @@
-"""One engine for the gateway and the probe: check the caller, choose the entry, queue, and call."""
+"""The way into the pipeline, for the gateway and for connection tests alike."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Concatenate, Generic, ParamSpec, TypeVar
 
 from asgiref.sync import async_to_sync
+from django.db import Error as DatabaseError
 from django.db import connection
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
@@ -13,26 +14,30 @@ from django.utils.translation import gettext as _
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.db.threads import Batcher
 from dshweb.core.outbound.http_client import HttpClient
+from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
 from dshweb.routing import remedies
-from dshweb.routing.routes import Route
-from dshweb.search import clerk
-from dshweb.search.attempts import Attempt, Errand
-from dshweb.search.catalog import Catalog, Lookup
+from dshweb.search import accounting
+from dshweb.search.accounting import AttemptPlan, CallRef, SettleJob
+from dshweb.search.call_record import CallRecord
+from dshweb.search.call_requests import CallRequest
+from dshweb.search.callers import CachedConfig, Caller, ConfigCache
 from dshweb.search.failover import Failover
-from dshweb.search.queues import Queue
+from dshweb.search.queues import EntryQueue
 from dshweb.team import tokens
-from providers.contract import Operation, VendorRequest
+from providers.contract import Operation
 from providers.replies import BadRequestError
-from providers.results import FetchedPage, SearchResults, page_identity
 
-T = TypeVar("T")
+Answer = TypeVar("Answer")
+P = ParamSpec("P")
 
-MAX_QUERY = 4000
-MAX_RESULTS = 100
-MAX_URL = 8192
+_NO_FALLBACK = frozenset({Cause.BAD_REQUEST, Cause.OVER_BUDGET})  # another entry would refuse the call as well
 
-_NO_FALLBACK = frozenset({Cause.BAD_REQUEST, Cause.OVER_BUDGET})
+
+@dataclass(slots=True)
+class CallResult(Generic[Answer]):
+    answer: Answer | CallError
+    attempts: list[SettleJob]  # those that were sent
 
 
 class Engine:
@@ -40,108 +45,93 @@ class Engine:
 
     def __init__(self) -> None:
         self.client = HttpClient()
-        self._lookup = Batcher(Lookup())
-        self._books = Batcher(clerk.do_books)
-        self.queues: dict[str, Queue] = {}
+        self.queues: dict[str, EntryQueue] = {}
+        self._reader = Batcher(ConfigCache().look_up)
+        self._writer = Batcher(accounting.write_batch)
 
     async def close(self) -> None:
-        await self._lookup.close()
-        await self._books.close()
+        await self._reader.close()
+        await self._writer.close()
         await self.client.close()
 
-    async def catalog(self) -> Catalog:
-        return (await self._lookup.submit(""))[0]
+    async def current_config(self) -> CachedConfig:
+        config, _no_token = await self._reader.submit("")
+        return config
 
-    async def admit(self, secret: str, via: str) -> Errand:
+    async def authenticate(self, secret: str, via: str) -> Caller:
         """Check a member's token. Whatever was presented is never logged: it may be someone's own model key."""
-        catalog, token = await self._lookup.submit(tokens.digest(secret))
+        config, token = await self._reader.submit(tokens.digest(secret))
         if token is None or token.expired:
             raise CallError(Cause.BAD_TOKEN, _("The dshweb token is missing, wrong, expired or revoked."))
-        return Errand(token.member, catalog, via, token)
+        return Caller(token.member, token, via, config)
 
-    @asynccontextmanager
-    async def counting(self, errand: Errand, operation: Operation) -> AsyncIterator[None]:
-        """Every call runs inside this, so that one which ends before its first attempt is in the ledger too."""
+    async def run(self, caller: Caller, request: CallRequest[Answer]) -> CallResult[Answer]:
+        """Make one call. However it ends, it is in the ledger by the time this returns."""
+        record = CallRecord(self._writer, CallRef(caller, request.operation))
         try:
-            yield
-        except (CallError, asyncio.CancelledError) as error:
-            if not errand.attempts:
-                refusal = error if isinstance(error, CallError) else CallError(Cause.ABORTED, "")
-                await self._record_refusal(errand, refusal.entry_id, operation, refusal)
+            return CallResult(await self._try_route(record, request), record.settled)
+        except CallError as error:
+            await record.fail(error)
+            return CallResult(error, record.settled)
+        except DatabaseError:
+            raise  # nothing more can be written now; `ledger.release_abandoned` ends the call later
+        except BaseException:
+            await asyncio.shield(record.abort())
             raise
 
-    async def search(
-        self, errand: Errand, query: Any, limit: Any = None, entry: Snapshot | None = None
-    ) -> SearchResults:
-        if not isinstance(query, str) or not query.strip() or len(query) > MAX_QUERY:
-            raise CallError(
-                Cause.BAD_REQUEST, _("The query must be text of 1 to %(most)d characters.") % {"most": MAX_QUERY}
-            )
-        if limit is not None and (type(limit) is not int or not 1 <= limit <= MAX_RESULTS):
-            raise CallError(
-                Cause.BAD_REQUEST, _("The result count must be from 1 to %(most)d.") % {"most": MAX_RESULTS}
-            )
-        route = Route([entry]) if entry else errand.catalog.route(Operation.SEARCH)
-        return await self._along(errand, route, lambda entry: entry.vendor.search(entry.value, query, limit))
+    async def record_unreadable(self, caller: Caller, operation: Operation, error: CallError) -> None:
+        """Put a call in the ledger that could not be turned into a request."""
+        await CallRecord(self._writer, CallRef(caller, operation)).fail(error)
 
-    async def fetch(self, errand: Errand, url: Any, entry: Snapshot | None = None) -> FetchedPage:
-        """The vendor reads the page. dshweb itself never connects to an address that a member names."""
-        if not isinstance(url, str) or len(url) > MAX_URL or page_identity(url) is None:
-            raise CallError(Cause.BAD_REQUEST, _("The URL must be an HTTP(S) address without credentials."))
-        route = Route([entry]) if entry else errand.catalog.route(Operation.FETCH)
-        return await self._along(errand, route, lambda entry: entry.vendor.fetch(entry.value, url))
+    async def _try_route(self, record: CallRecord, request: CallRequest[Answer]) -> Answer:
+        route = request.plan(record.call.caller.config)
+        *earlier_entries, last_entry = route.entries
+        is_fallback = route.starts_with_fallback
+        for entry in earlier_entries:
+            try:
+                return await self._try_entry(record, request, entry, is_fallback)
+            except CallError as error:
+                if error.cause in _NO_FALLBACK:
+                    raise
+                is_fallback = True
+        return await self._try_entry(record, request, last_entry, is_fallback)
 
-    async def call(self, errand: Errand, entry: Snapshot, describe: Callable[[Snapshot], VendorRequest[T]]) -> T:
-        """Make one call through one entry, inside one time budget."""
+    async def _try_entry(
+        self, record: CallRecord, request: CallRequest[Answer], entry: Snapshot, is_fallback: bool
+    ) -> Answer:
+        """Each entry has its own time limit, which covers the wait in its queue and all attempts with its keys."""
         try:
-            call = describe(entry)
-        except BadRequestError as rejection:
-            raise CallError(Cause.BAD_REQUEST, str(rejection), entry_id=entry.id) from None
-        own_budget = entry.value.get("searchTimeoutMs") if call.operation is Operation.SEARCH else None
-        deadline = asyncio.get_running_loop().time() + (own_budget / 1000 if own_budget else call.limits.seconds)
-        queue = self._queue(entry.id, errand.catalog.queue_limits)
+            vendor_request = request.for_entry(entry)
+        except BadRequestError as error:
+            raise CallError(Cause.BAD_REQUEST, str(error), entry_id=entry.id) from None
+        timeout_ms = entry.value.get("searchTimeoutMs") if request.operation is Operation.SEARCH else None
+        deadline = asyncio.get_running_loop().time() + (
+            timeout_ms / 1000 if timeout_ms else vendor_request.limits.seconds
+        )
+
+        queue = self._queue_of(entry, record.call.caller.config)
+        if refusal := entry.call_error(request.operation) or await queue.enter(deadline):
+            await record.reserve(AttemptPlan(entry.id, is_fallback, error=refusal))
+            raise refusal
         try:
-            if unusable := entry.call_error(call.operation):
-                raise unusable
-            await queue.enter(deadline)
-        except CallError as refusal:
-            await self._record_refusal(errand, entry.id, call.operation, refusal)
-            raise
-        try:
-            return await Failover(self._books, self.client, errand, entry, call, deadline).run()
-        except CallError as failure:
-            remedies.add_remedy(failure, entry)
+            return await Failover(self.client, record, entry, is_fallback, vendor_request, deadline).run()
+        except CallError as error:
+            remedies.add_remedy(error, entry)
             raise
         finally:
             queue.leave()
 
-    async def _record_refusal(self, errand: Errand, entry_id: str, operation: Operation, refusal: CallError) -> None:
-        await self._books.submit(("open", Attempt(errand, entry_id, operation, 0, refusal=refusal)))
-
-    async def _along(self, errand: Errand, route: Route, describe: Callable[[Snapshot], VendorRequest[T]]) -> T:
-        errand.fallback = route.starts_with_fallback
-        *earlier, last = route.entries
-        for entry in earlier:
-            try:
-                return await self.call(errand, entry, describe)
-            except CallError as failure:
-                if failure.cause in _NO_FALLBACK:
-                    raise
-                errand.fallback = True
-        return await self.call(errand, last, describe)
-
-    def _queue(self, entry_id: str, limits: tuple[int, int]) -> Queue:
-        if entry_id not in self.queues or self.queues[entry_id].limits != limits:
-            self.queues[entry_id] = Queue(*limits)
-        return self.queues[entry_id]
-
-
-P = ParamSpec("P")
-T = TypeVar("T")
+    def _queue_of(self, entry: Snapshot, config: CachedConfig) -> EntryQueue:
+        settings = config.entries[WEB].value
+        limits = settings["maxActive"], settings["maxWaiting"]
+        if entry.id not in self.queues or self.queues[entry.id].limits != limits:
+            self.queues[entry.id] = EntryQueue(*limits)
+        return self.queues[entry.id]
 
 
 def run_on_engine(
-    request: HttpRequest, work: Callable[Concatenate[Engine, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs
-) -> T:
-    connection.close()  # do not hold a database connection while a vendor thinks
+    request: HttpRequest, work: Callable[Concatenate[Engine, P], Awaitable[Answer]], *args: P.args, **kwargs: P.kwargs
+) -> Answer:
+    """For a view, which runs in a thread: run `work` on the worker's event loop, with its engine, and wait for it."""
+    connection.close()  # so that no database connection is held while a vendor is slow
     return async_to_sync(work)(request.scope["engine"], *args, **kwargs)  # type: ignore[attr-defined]

@@ -1,141 +1,116 @@
-"""The attempts of one call through one entry: the next key after a bad one, and retries after an outage."""
+"""The attempts of one call at one entry: the next key after a bad one, and the same key again after an outage."""
 
 import asyncio
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from django.utils.translation import gettext as _
-
-from dshweb.core.causes import MAY_BE_BILLED, CallError, Cause
-from dshweb.core.db.threads import Batcher
+from dshweb.core.causes import CallError, Cause
 from dshweb.core.outbound.http_client import HttpClient
 from dshweb.entries.snapshots import KeySource, Snapshot
 from dshweb.pools.selection import Credential
-from dshweb.search import clerk
-from dshweb.search.attempts import Attempt, Errand
-from dshweb.search.sending import EmptyAnswerError, VendorError, read, send
-from dshweb.usage.models import OK
+from dshweb.search.accounting import AttemptPlan, AttemptResult
+from dshweb.search.call_record import CallRecord
+from dshweb.search.sending import VendorError, milliseconds_since, send_attempt
 from providers.contract import VendorRequest
 
-T = TypeVar("T")
+Answer = TypeVar("Answer")
 
 RETRY_DELAY = 0.5
 MAX_RETRY_DELAY = 2.0
 MAX_THROTTLED = 3  # after this many 429s that blame no key, another key is unlikely to help
 
 _KEY_FAULTS = frozenset({Cause.WRONG_KEY, Cause.NO_CREDIT, Cause.RATE_LIMIT, Cause.NOT_ENTITLED})
-_PASSING_OUTAGES = frozenset({502, 503, 504})
+_BRIEF_OUTAGES = frozenset({502, 503, 504})
 
 
 @dataclass(slots=True)
-class Failover(Generic[T]):
-    books: Batcher[clerk.Job, None]
+class Failover(Generic[Answer]):
     client: HttpClient
-    errand: Errand
+    record: CallRecord
     entry: Snapshot
-    call: VendorRequest[T]
+    is_fallback: bool
+    request: VendorRequest[Answer]
     deadline: float
-    tried: frozenset[int | None] = frozenset()
+    tried_keys: frozenset[int | None] = frozenset()
     retries: int = 0
 
-    async def run(self) -> T:
+    async def run(self) -> Answer:
         source, secrets = self.entry.credentials
         if source is KeySource.POOL:
-            return await self._through_pool()
+            return await self._try_pool()
         for secret in secrets[:-1]:
             try:
-                return await self._with_retries(Credential(secret))
-            except VendorError as failure:
-                if failure.cause not in _KEY_FAULTS:
+                return await self._try_key(Credential(secret))
+            except VendorError as error:
+                if error.cause not in _KEY_FAULTS:
                     raise
-        return await self._with_retries(Credential(secrets[-1] if secrets else None, only=len(secrets) <= 1))
+        return await self._try_key(Credential(secrets[-1] if secrets else None, only=len(secrets) <= 1))
 
-    async def _through_pool(self) -> T:
-        failures: list[VendorError] = []
+    async def _try_pool(self) -> Answer:
+        errors: list[VendorError] = []
         while True:
             try:
-                return await self._with_retries(None)
-            except VendorError as failure:
-                failures.append(failure)
-                throttled = sum(one.cause is Cause.RATE_LIMIT and not one.verdict.whole_key for one in failures)
-                if failure.cause not in _KEY_FAULTS or throttled >= MAX_THROTTLED:
+                return await self._try_key(None)
+            except VendorError as error:
+                errors.append(error)
+                throttled = [each for each in errors if each.cause is Cause.RATE_LIMIT and not each.failure.whole_key]
+                if error.cause not in _KEY_FAULTS or len(throttled) >= MAX_THROTTLED:
                     raise
-            except CallError as failure:
-                if not failures or failure.cause not in _KEY_FAULTS | {Cause.NO_KEY}:
+            except CallError as error:
+                if not errors or error.cause not in _KEY_FAULTS | {Cause.NO_KEY}:
                     raise
-                raise self._no_key_left(failure, failures) from None
+                raise self._no_key_left(error, errors) from None
 
-    def _no_key_left(self, of_pool: CallError, failures: list[VendorError]) -> CallError:
-        """The state of the pool explains it only if every key that failed was benched."""
-        for failure in reversed(failures):
-            if self.errand.probing or failure.cause is Cause.NOT_ENTITLED or not failure.verdict.whole_key:
-                return failure
-        return CallError(of_pool.cause, f"{of_pool.message} {failures[-1].message}", retry_after=of_pool.retry_after)
+    def _no_key_left(self, pool_error: CallError, errors: list[VendorError]) -> CallError:
+        """The pool's state explains the failure only if each key that failed was suspended. Else the vendor does."""
+        for error in reversed(errors):
+            if self.record.call.is_connection_test or error.cause is Cause.NOT_ENTITLED or not error.failure.whole_key:
+                return error
+        message = f"{pool_error.message} {errors[-1].message}"
+        return CallError(pool_error.cause, message, retry_after=pool_error.retry_after)
 
-    async def _with_retries(self, credential: Credential | None) -> T:
-        """Use one key: the given one, or the pool's next."""
-        call = self.call
+    async def _try_key(self, credential: Credential | None) -> Answer:
+        """Reserve, send and settle with one key, as often as it may be retried. None takes the pool's next key."""
         pool = self.entry.pool if self.entry.source is KeySource.POOL else None
-        retrying = False
+        is_retry = False
         while True:
-            attempt = Attempt(
-                self.errand, self.entry.id, call.operation, call.credits, pool, self.tried, credential, retrying
+            reservation = await self.record.reserve(
+                AttemptPlan(
+                    self.entry.id, self.is_fallback, self.request.credits, pool, self.tried_keys, credential, is_retry
+                )
             )
+            if reservation.error:
+                raise reservation.error
+            credential = reservation.credential
+            assert credential
+
+            started = asyncio.get_running_loop().time()
             try:
-                return await self._attempt(attempt)
-            except VendorError as failure:
-                assert attempt.credential
-                credential, retrying = attempt.credential, True
-                self.tried |= {credential.key_id}
-                delay = self._retry_delay(failure, credential)
-                if delay is None:
-                    raise
+                result, answer = await send_attempt(
+                    self.client, self.entry.vendor, self.request, credential.secret, self.deadline
+                )
+            except BaseException:  # the caller has hung up, but the vendor may bill the attempt all the same
+                aborted = AttemptResult(Cause.ABORTED, self.request.credits, milliseconds_since(started))
+                await self.record.settle(reservation, aborted)
+                raise
+            await self.record.settle(reservation, result)
+            if not isinstance(answer, CallError):
+                return answer
+
+            self.tried_keys |= {credential.key_id}
+            delay = self._retry_delay(answer, credential) if isinstance(answer, VendorError) else None
+            if delay is None:
+                raise answer
             self.retries += 1
+            is_retry = True
             await asyncio.sleep(delay)
 
-    def _retry_delay(self, failure: VendorError, credential: Credential) -> float | None:
-        delay = RETRY_DELAY if failure.retry_after is None else failure.retry_after
-        if failure.status in _PASSING_OUTAGES:
+    def _retry_delay(self, error: VendorError, credential: Credential) -> float | None:
+        """The seconds to wait before trying the same key again, or None if it is not to be retried."""
+        delay = RETRY_DELAY if error.retry_after is None else error.retry_after
+        if error.status in _BRIEF_OUTAGES:
             delay = min(delay, MAX_RETRY_DELAY)
-        elif not (failure.cause is Cause.RATE_LIMIT and credential.only and delay <= MAX_RETRY_DELAY):
+        elif not (error.cause is Cause.RATE_LIMIT and credential.only and delay <= MAX_RETRY_DELAY):
             return None
         in_time = asyncio.get_running_loop().time() + delay < self.deadline
         return delay if in_time and self.retries < self.entry.value.get("maxRetries", 0) else None
-
-    async def _attempt(self, attempt: Attempt) -> T:
-        attempt.outcome = Cause.ABORTED  # unless we get further
-        try:
-            await self.books.submit(("open", attempt))
-            if attempt.refusal:
-                raise attempt.refusal
-            return await self._exchange(attempt)
-        finally:
-            if not attempt.refusal:
-                await self.books.submit(("close", attempt))
-
-    async def _exchange(self, attempt: Attempt) -> T:
-        assert attempt.credential
-        vendor, call, clock = self.entry.vendor, self.call, asyncio.get_running_loop().time
-        started = clock()
-        if started >= self.deadline:
-            attempt.outcome = Cause.TIMEOUT
-            raise CallError(Cause.TIMEOUT, _("The time budget ran out before the call could be sent."))
-        attempt.charged = call.credits  # from here on the vendor may bill it, even if the caller hangs up
-        try:
-            reply = await send(self.client, vendor, call, attempt.credential.secret, self.deadline)
-            attempt.status = reply.status
-            result = read(vendor, call, reply)
-        except CallError as failure:
-            attempt.outcome = failure.cause
-            attempt.verdict = (
-                failure.verdict if isinstance(failure, VendorError) and failure.verdict.whole_key else None
-            )
-            if isinstance(failure, EmptyAnswerError):
-                attempt.charged = call.cost(reply)
-            elif failure.cause not in MAY_BE_BILLED:
-                attempt.charged = 0
-            raise
-        finally:
-            attempt.milliseconds = round((clock() - started) * 1000)
-        attempt.outcome, attempt.charged = OK, call.cost(reply)
-        return result

@@ -60,7 +60,7 @@ class PoolRefresh:
 
 async def run_due_checks(engine: Engine) -> None:
     """One background round. Every worker runs it, and `pacing.claim` lets only one of them read a key."""
-    entries = (await engine.catalog()).entries
+    entries = (await engine.current_config()).entries
     names = {entry.pool_name for entry in entries.values() if entry.pool}
     through = {name: entry for name in names if (entry := routes.entry_for_usage_checks(entries, name))}
     due = await in_thread(_due, list(through))
@@ -87,7 +87,7 @@ async def check_keys(engine: Engine, pool: Pool, keys: Sequence[Key]) -> list[Us
 
 
 async def _entry_for(engine: Engine, pool: Pool) -> Snapshot:
-    entry = routes.entry_for_usage_checks((await engine.catalog()).entries, pool.name)
+    entry = routes.entry_for_usage_checks((await engine.current_config()).entries, pool.name)
     if entry is None:
         raise ConflictError(_("Readings go through an entry, and none with a usable base URL names this pool."))
     return entry
@@ -125,7 +125,7 @@ async def _take(engine: Engine, entry: Snapshot, key: Key, *, routine: bool) -> 
     try:
         reading = read(entry.vendor, call, await send(engine.client, entry.vendor, call, key.secret, deadline))
     except CallError as failure:
-        verdict = failure.verdict if isinstance(failure, VendorError) else None
+        verdict = failure.failure if isinstance(failure, VendorError) else None
         await in_thread(usage_reports.record_failure, key, failure.message, verdict)
         return UsageCheck(key, failure=remedies.add_remedy(failure, entry))
     await in_thread(_record, key, reading, asked_at)

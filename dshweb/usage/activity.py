@@ -3,109 +3,140 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from dshweb.core.causes import Cause
-from dshweb.team.models import AuditEvent
-from dshweb.usage.filters import FAILED, ActivityFilter
-from dshweb.usage.models import FAILURE, FOLLOW_UP, OK, PENDING, Attempt
+from dshweb.team.models import AuditEvent, Member
+from dshweb.usage import ledger
+from dshweb.usage.models import IS_FAILURE, PENDING, Attempt, Call
 
-PAGE = 50
+PAGE_SIZE = 50
+FAILED = "failed"  # as a filter's outcome, a call that failed in the end; any other outcome is that of one attempt
 
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class CursorPage(Generic[T]):
-    items: list[T]
-    older: int | None  # the next page's `before`
+Item = TypeVar("Item")
+Row = TypeVar("Row", Call, AuditEvent)
 
 
 @dataclass(frozen=True)
-class Call:
-    attempts: list[Attempt]
+class ActivityFilter:
+    member: Member | None = None
+    entry: str = ""
+    key: int | None = None
+    outcome: str = ""
+    action: str = ""
+    target: str = ""
+    since: datetime | None = None
+    until: datetime | None = None  # not included
+    before: int | None = None  # only rows with a lower id
 
-    @property
-    def first(self) -> Attempt:
-        return self.attempts[0]
 
-    @property
-    def last(self) -> Attempt:
-        return self.attempts[-1]
+@dataclass(frozen=True)
+class CursorPage(Generic[Item]):
+    items: list[Item]
+    older: int | None  # the `before` that gives the next page
+
+
+@dataclass(frozen=True)
+class CallDetail:
+    call: Call
+    attempts: list[Attempt]  # a call that had none is shown with one that was not sent
 
     @property
     def credits(self) -> int:
         return sum(attempt.credits for attempt in self.attempts)
 
 
-def attempts(wanted: ActivityFilter, size: int = PAGE) -> CursorPage[Attempt]:
-    """The matching attempts by themselves."""
-    return _page(_matching(wanted).select_related("member"), wanted, size)
+def list_calls(filters: ActivityFilter, size: int = PAGE_SIZE) -> CursorPage[CallDetail]:
+    page = _first_page(_matching_calls(filters, size + 1).select_related("member"), size)
+    attempts = defaultdict(list)
+    for attempt in Attempt.objects.filter(call__in=page.items).select_related("key").order_by("pk"):
+        attempts[attempt.call_id].append(attempt)
+    return CursorPage(
+        [CallDetail(call, attempts[call.pk] or [_unsent_attempt(call)]) for call in page.items], page.older
+    )
 
 
-def calls(wanted: ActivityFilter, size: int = PAGE) -> CursorPage[Call]:
-    """The calls that have a matching attempt, each with all of its attempts."""
-    rows = _matching(wanted)
-    again = _later().filter(_terms(wanted), *([Q(started_at__lt=wanted.until)] if wanted.until else []))
-    found = _page(rows.filter(~Exists(again)).only("call_id"), wanted, size)
-    call_ids = [row.call_id for row in found.items]
-    whole = Attempt.objects.filter(Q(pk__in=call_ids) | Q(FOLLOW_UP, call_id__in=call_ids))
-    by_call = defaultdict(list)
-    for attempt in sorted(whole.select_related("member", "key"), key=lambda attempt: attempt.pk):
-        by_call[attempt.call_id].append(attempt)
-    return CursorPage([Call(by_call[call_id]) for call_id in call_ids if call_id in by_call], found.older)
+def matching_attempts(detail: CallDetail, filters: ActivityFilter) -> list[Attempt]:
+    """Those of a listed call's attempts that the filter asks for."""
+    if filters.outcome == FAILED:
+        return detail.attempts[-1:]
+    terms = _attempt_terms(filters).items()
+    return [attempt for attempt in detail.attempts if all(getattr(attempt, name) == value for name, value in terms)]
 
 
-def events(wanted: ActivityFilter, size: int = PAGE) -> CursorPage[AuditEvent]:
-    terms = {
-        "actor": wanted.member,
-        "action__startswith": wanted.action,
-        "target__icontains": wanted.target,
-        "at__gte": wanted.since,
-        "at__lt": wanted.until,
-    }
-    rows = AuditEvent.objects.filter(**{term: value for term, value in terms.items() if value})
-    return _page(rows.select_related("actor"), wanted, size)
+def list_events(filters: ActivityFilter, size: int = PAGE_SIZE) -> CursorPage[AuditEvent]:
+    terms = _given(
+        actor=filters.member,
+        action__startswith=filters.action,
+        target__icontains=filters.target,
+        at__gte=filters.since,
+        at__lt=filters.until,
+        pk__lt=filters.before,
+    )
+    return _first_page(AuditEvent.objects.filter(**terms).select_related("actor"), size)
 
 
-Row = TypeVar("Row", Attempt, AuditEvent)
+def _matching_calls(filters: ActivityFilter, limit: int) -> QuerySet[Call]:
+    """At least the newest `limit` of them."""
+    bounds = _id_bounds(filters)
+    calls = Call.objects.filter(**_given(member=filters.member), **{f"pk__{side}": id for side, id in bounds.items()})
+    if filters.outcome == FAILED:
+        return calls.filter(IS_FAILURE, **_given(entry=filters.entry, attempts__key=filters.key)).distinct()
+    terms = _attempt_terms(filters)
+    if not terms:
+        return calls
+
+    attempts = ledger.pending_attempts() if filters.outcome == PENDING else Attempt.objects.all()
+    attempts = attempts.filter(**terms, **{f"call__{side}": id for side, id in bounds.items()})
+    if filters.outcome in Cause.values:
+        attempts = attempts.filter(IS_FAILURE)  # only with this can the database use the index of failures
+    # Start from the index that narrows the search most: the member's calls, or else the matching attempts.
+    if filters.member:
+        ids = _newest(calls.filter(Exists(attempts.filter(call=OuterRef("pk")))), "pk", limit)
+    else:
+        ids = _newest(attempts, "call_id", limit)
+    if not filters.key:
+        ids += _newest(calls.filter(attempted=False, **terms), "pk", limit)
+    return Call.objects.filter(pk__in=ids)
 
 
-def _page(rows: QuerySet[Row], wanted: ActivityFilter, size: int) -> CursorPage[Row]:
-    found = list((rows.filter(pk__lt=wanted.before) if wanted.before else rows).order_by("-pk")[: size + 1])
-    return CursorPage(found[:size], found[size - 1].pk if len(found) > size else None)
+def _attempt_terms(filters: ActivityFilter) -> dict[str, object]:
+    return _given(entry=filters.entry, key_id=filters.key, outcome=filters.outcome)
 
 
-def _terms(wanted: ActivityFilter) -> Q:
-    outcomes = {
-        "": Q(),
-        FAILED: FAILURE,
-        # Nearly every row is an answer, so put this way it leaves the database to use another filter's index.
-        OK: ~Q(outcome__in=[PENDING, *Cause.values]),
-    }
-    terms = {"member": wanted.member, "entry": wanted.entry, "key": wanted.key}
-    outcome = outcomes.get(wanted.outcome, Q(outcome=wanted.outcome))
-    return Q(outcome, **{term: value for term, value in terms.items() if value})
+def _id_bounds(filters: ActivityFilter) -> dict[str, object]:
+    """Ids rise with time, so the filter's times become bounds on the call's id, which every index can use."""
+    by_time = Call.objects.order_by("started_at", "pk").values("pk")
+    return _given(
+        gte=filters.since and Subquery(by_time.filter(started_at__gte=filters.since)[:1]),
+        lte=filters.until and Subquery(by_time.filter(started_at__lt=filters.until).reverse()[:1]),
+        lt=filters.before,
+    )
 
 
-def _matching(wanted: ActivityFilter) -> QuerySet[Attempt]:
-    """Ids rise with time, so times become bounds on the id, which every index can use."""
-    rows = Attempt.objects.filter(_terms(wanted))
-    if wanted.outcome == FAILED:
-        rows = rows.filter(~Exists(_later()))
-    if wanted.since:
-        rows = rows.filter(pk__gte=_edge(wanted.since, "gte", ""))
-    if wanted.until:
-        rows = rows.filter(pk__lte=_edge(wanted.until, "lt", "-"))
-    return rows
+def _newest(rows: QuerySet[Any], id_field: str, limit: int) -> list[int]:
+    return list(rows.order_by(f"-{id_field}").values_list(id_field, flat=True).distinct()[:limit])
 
 
-def _edge(moment: datetime, side: str, direction: str) -> Subquery:
-    nearest = Attempt.objects.filter(**{f"started_at__{side}": moment})
-    return Subquery(nearest.order_by(f"{direction}started_at", f"{direction}pk").values("pk")[:1])
+def _unsent_attempt(call: Call) -> Attempt:
+    return Attempt(
+        pk=call.pk,
+        call=call,
+        started_at=call.started_at,
+        entry=call.entry,
+        fallback=False,
+        outcome=call.outcome,
+        credits=0,
+    )
 
 
-def _later() -> QuerySet[Attempt]:
-    return Attempt.objects.filter(FOLLOW_UP, call_id=OuterRef("call_id"), pk__gt=OuterRef("pk"))
+def _first_page(rows: QuerySet[Row], size: int) -> CursorPage[Row]:
+    newest = list(rows.order_by("-pk")[: size + 1])
+    return CursorPage(newest[:size], newest[size - 1].pk if len(newest) > size else None)
+
+
+def _given(**terms: object) -> dict[str, object]:
+    """Only the terms that have a value."""
+    return {name: value for name, value in terms.items() if value}

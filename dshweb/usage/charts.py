@@ -35,37 +35,50 @@ class Chart:
 
 
 def calls(report: UsageSummary) -> Chart:
-    def title(of: CallTotals) -> str:
-        return _("Calls: %(calls)s. Failed: %(failures)s.") % {"calls": f"{of.calls:,}", "failures": f"{of.failures:,}"}
+    def title(totals: CallTotals) -> str:
+        return _("Calls: %(calls)s. Failed: %(failures)s.") % {
+            "calls": f"{totals.calls:,}",
+            "failures": f"{totals.failures:,}",
+        }
 
-    return _chart(report, lambda of: (of.calls, of.failures), title)
+    return _chart(report, lambda totals: (totals.calls, totals.failures), title)
 
 
 def latency(report: UsageSummary) -> Chart:
-    def title(of: CallTotals) -> str:
-        if not of.answers:
+    def title(totals: CallTotals) -> str:
+        if not totals.answers:
             return _("No answers.")
-        times = {"mean": f"{of.mean_latency:,}", "slow": f"{of.slow_latency:,}"}
+        times = {"mean": f"{totals.mean_latency:,}", "slow": f"{totals.slow_latency:,}"}
         return _("Mean %(mean)s ms. 95%% within %(slow)s ms.") % times
 
-    return _chart(report, lambda of: (of.mean_latency or 0, 0), title)
+    return _chart(report, lambda totals: (totals.mean_latency or 0, 0), title)
 
 
 def _chart(
     report: UsageSummary, measure: Callable[[CallTotals], tuple[int, int]], title: Callable[[CallTotals], str]
 ) -> Chart:
-    highest = max(measure(figures)[0] for _start, figures in report.series)
-    top = next(top for power in count() for step in (2, 4, 6, 8, 10) if (top := step * 10**power) >= highest)
+    """`measure` gives a bar's value, and how much of that is marked as failed."""
+    highest = max(measure(totals)[0] for _start, totals in report.series)
+    round_numbers = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10))
+    top = next(number for number in round_numbers if number >= highest)
     steps = len(report.series)
-    slot, every = 100 / steps, 2 if steps <= 7 else 6
+    slot = 100 / steps
+    labelled = range(steps - 1, -1, -2) if steps <= 7 else range(steps - 3, -1, -6)
     bars = []
-    for index, (start, figures) in enumerate(report.series):
-        height, mark = (max(100 * value / top, MIN_MARK) if value else 0 for value in measure(figures))
-        short, full = _names(report.span, start)
-        sizes = (index + 0.15) * slot, (index + 0.5) * slot, 100 - height, height, mark
-        x, middle, y, tall, marked = (f"{size:.2f}%" for size in sizes)
-        labelled = (steps - 1 - index) % every == (0 if steps <= 7 else 2)
-        bars.append(Bar(x, middle, y, tall, marked, short if labelled else "", f"{full}\n{title(figures)}"))
+    for index, (start, totals) in enumerate(report.series):
+        height, mark = (max(100 * value / top, MIN_MARK) if value else 0 for value in measure(totals))
+        short_name, full_name = _names(report.span, start)
+        bars.append(
+            Bar(
+                x=f"{(index + 0.15) * slot:.2f}%",
+                middle=f"{(index + 0.5) * slot:.2f}%",
+                y=f"{100 - height:.2f}%",
+                height=f"{height:.2f}%",
+                mark=f"{mark:.2f}%",
+                label=short_name if index in labelled else "",
+                title=f"{full_name}\n{title(totals)}",
+            )
+        )
     return Chart(f"{0.7 * slot:.2f}%", top, top // 2, bars)
 
 

@@ -1,4 +1,4 @@
-"""A new installation's way from its first provider to its first search."""
+"""The Overview's checklist, which leads a new installation to its first search."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from dshweb.entries.snapshots import KeySource, Snapshot
 from dshweb.routing.status import TeamStatus
 from dshweb.team.models import Member
 from dshweb.team.permissions import ActionLink, Permission
-from dshweb.usage import rollups
+from dshweb.usage import ledger
 from dshweb.usage.models import KEYLESS, OK, PENDING, Attempt
 from providers.contract import Operation
 
@@ -24,15 +24,15 @@ class ChecklistStep:
 
 
 def steps(status: TeamStatus, viewer: Member) -> list[ChecklistStep]:
-    """None once a search has been answered. Each tick is for how things stand now."""
-    if rollups.has_ever_searched():
+    """Each step is ticked by how things stand now. The list is empty once a search has been answered."""
+    if ledger.has_ever_searched():
         return []
     providers = pins.entries_offering(status.entries, Operation.SEARCH).values()
-    nearest = min(providers, key=lambda entry: (not entry.ready, entry.source is KeySource.NONE), default=None)
+    most_ready = min(providers, key=lambda entry: (not entry.ready, entry.source is KeySource.NONE), default=None)
     serving = status.service(Operation.SEARCH).entry
-    entry = serving or nearest
+    entry = serving or most_ready
     tested = bool(entry and _passed_its_last_test(entry))
-    keyed = bool(entry and (entry.source not in (KeySource.NONE, KeySource.KEYLESS) or tested))
+    has_key = bool(entry and (entry.source not in (KeySource.NONE, KeySource.KEYLESS) or tested))
     edit, see = Permission.EDIT_CONFIG, Permission.SEE_STATUS
     form = ActionLink(_("Open the entry"), edit, "entry", (entry.id,)) if entry else None
     pool = entry.pool if entry else None
@@ -44,7 +44,7 @@ def steps(status: TeamStatus, viewer: Member) -> list[ChecklistStep]:
             ActionLink(_("Add an entry"), edit, "entry-new"),
         ),
         ChecklistStep(
-            keyed,
+            has_key,
             _("Give it a key"),
             _("Paste one or many. They are encrypted and never shown again. Tavily can be tried without."),
             ActionLink(_("Add keys"), Permission.MANAGE_KEYS, "pool", (pool.name,), "#paste") if pool else None,
@@ -78,4 +78,4 @@ def _passed_its_last_test(entry: Snapshot) -> bool:
         attempts = attempts.filter(pool=entry.pool, key__mask=F("credential"))
     else:
         attempts = attempts.filter(credential__in=[secret.mask for secret in secrets] or [KEYLESS])
-    return attempts.order_by("-pk").values_list("outcome", flat=True).first() == OK
+    return attempts.order_by("-call_id", "-pk").values_list("outcome", flat=True).first() == OK

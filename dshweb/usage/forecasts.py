@@ -1,8 +1,9 @@
-"""When a pool will run out. The rate comes from its readings, so it includes what keys use outside dshweb."""
+"""When a pool will run out. The rate comes from usage checks, so it includes what keys use outside dshweb."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import NamedTuple
 
 from django.db.models import Min
@@ -14,16 +15,16 @@ from dshweb.pools.gauges import PoolGauge
 from dshweb.pools.models import Key, Pool
 from dshweb.usage import pool_totals, rollups
 from dshweb.usage.models import Span, SpendSample
-from dshweb.usage.pool_totals import OwnCount, Since
+from dshweb.usage.pool_totals import OwnCount, PoolPeriod
 from dshweb.usage.totals import start_of
 
 DAY = timedelta(days=1)
 WINDOW = timedelta(days=7)  # a whole week, so that a weekend does not read as a recovery
 SHORTEST_WINDOW = timedelta(hours=3)
-SHORTEST_PERIOD = timedelta(days=3)  # whose average is worth taking
-LAG = timedelta(hours=1)  # by which a reading can show our calls late
-HORIZON = 365  # days; nothing is said of later
-BALANCE_DAYS = 7  # that a balance should last, having no reset to last until
+SHORTEST_PERIOD = timedelta(days=3)  # of a billing period, before its average is a fair guess at the rate
+LAG = timedelta(hours=1)  # how late a vendor's count may show our calls
+HORIZON_DAYS = 365  # nothing is forecast beyond this
+BALANCE_DAYS = 7  # a balance never resets, so it is called low when it will not last this long
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,10 @@ class Forecast:
     gauge: PoolGauge
     now: datetime
     watched: timedelta  # how long the recent samples go back
-    spent: float  # in that time, by the readings
-    own_recently: OwnCount  # in that time
+    spent: float  # what usage checks showed was used in that time
+    own_recently: OwnCount  # what the ledger shows for that time
     own_this_period: OwnCount
-    most_ours: float  # of the vendor's count
+    own_upper_bound: float  # the most of the vendor's count that can be ours
 
     @property
     def watched_since(self) -> datetime:
@@ -48,7 +49,7 @@ class Forecast:
 
     @property
     def per_day(self) -> float:
-        """Our own count stands in where readings show less, as they do while they fail."""
+        """The recent rate. Our own count is used where it is higher, as it is while usage checks fail."""
         spent = max(self.spent, self.own_recently.amount)
         rate = spent / (self.watched / DAY) if self.watched >= SHORTEST_WINDOW else 0
         if self.early and self.gauge.period and (elapsed := self.now - self.gauge.period.start) >= SHORTEST_PERIOD:
@@ -68,7 +69,7 @@ class Forecast:
     def days_at_this_rate(self) -> float | None:
         if self.gauge.remaining is not None and self.has_run_out:
             return 0
-        if self.gauge.remaining is None or self.gauge.remaining >= self.per_day * HORIZON:
+        if self.gauge.remaining is None or self.gauge.remaining >= self.per_day * HORIZON_DAYS:
             return None
         return self.gauge.remaining / self.per_day
 
@@ -84,7 +85,7 @@ class Forecast:
 
     @property
     def about_days_left(self) -> float | None:
-        """No more exact than a forecast can be."""
+        """Rounded, since a forecast cannot be exact."""
         return self.days_left and round(self.days_left, 1 if self.days_left < 10 else 0)
 
     @property
@@ -110,58 +111,57 @@ class Forecast:
     @property
     def elsewhere(self) -> float:
         """What the vendor counts and cannot be ours, if it comes to a whole credit or cent."""
-        gap = round((self.theirs or 0) - self.most_ours, 6) if self.pool.vendor.meter.priced else 0
+        gap = round((self.theirs or 0) - self.own_upper_bound, 6) if self.pool.vendor.meter.priced else 0
         return gap if gap >= (0.01 if self.gauge.kind == "balance" else 1) else 0
 
 
 def pool_forecasts(pools: Iterable[Pool] | None = None) -> list[Forecast]:
-    """Of these pools, or of all."""
-    now, found = timezone.now(), gauges.pool_gauges(Pool.objects.order_by("name") if pools is None else pools)
-    first_recent = (
-        SpendSample.objects.filter(at__gt=now - WINDOW).values("pool").annotate(first=Min("pk")).values("first")
-    )
-    samples = {sample.pool_id: sample for sample in SpendSample.objects.filter(pk__in=first_recent)}
-    firsts = {pool: samples.get(pool.pk) or SpendSample(at=now, level=pool.spent) for pool in found}
-    spans = {pool: _spans(pool, gauge, firsts[pool].at, now) for pool, gauge in found.items()}
-    every_span = [span for of_pool in spans.values() for span in of_pool]
-    counts, unfolded = rollups.read_with_unrolled(lambda: pool_totals.stored(every_span), pool_totals.tally)
-    pool_totals.add_unfolded(counts, unfolded)
+    """A forecast for each of these pools, or for all of them."""
+    now = timezone.now()
+    pool_gauges = gauges.pool_gauges(Pool.objects.order_by("name") if pools is None else pools)
+    first_ids = SpendSample.objects.filter(at__gt=now - WINDOW).values("pool").annotate(first=Min("pk")).values("first")
+    samples = {sample.pool_id: sample for sample in SpendSample.objects.filter(pk__in=first_ids)}
+    first_samples = {pool: samples.get(pool.pk) or SpendSample(at=now, level=pool.spent) for pool in pool_gauges}
+    periods = {pool: _periods(pool, gauge, first_samples[pool].at, now) for pool, gauge in pool_gauges.items()}
+    all_periods = list(chain.from_iterable(periods.values()))
+    counts, latest = rollups.read_up_to_date(lambda: pool_totals.stored_counts(all_periods), pool_totals.sum_attempts)
+    pool_totals.add_to_counts(counts, latest)
     return [
         Forecast(
             pool=pool,
             gauge=gauge,
             now=now,
-            watched=now - firsts[pool].at,
-            spent=pool.spent - firsts[pool].level,
-            own_recently=counts[spans[pool].recent],
-            own_this_period=counts[spans[pool].period],
-            most_ours=counts[spans[pool].widest].most,
+            watched=now - first_samples[pool].at,
+            spent=pool.spent - first_samples[pool].level,
+            own_recently=counts[periods[pool].recent],
+            own_this_period=counts[periods[pool].billing],
+            own_upper_bound=counts[periods[pool].widest].upper_bound,
         )
-        for pool, gauge in found.items()
+        for pool, gauge in pool_gauges.items()
     ]
 
 
-class _Spans(NamedTuple):
-    recent: Since
-    period: Since
-    widest: Since  # the longest time that the vendor's count can cover
+class _Periods(NamedTuple):
+    recent: PoolPeriod  # since the first sample in the window
+    billing: PoolPeriod  # since the vendor's day or month began
+    widest: PoolPeriod  # the longest time that the vendor's count can cover
 
 
-def _spans(pool: Pool, gauge: PoolGauge, first_sample: datetime, now: datetime) -> _Spans:
-    period = gauge.period or billing_periods.current(pool.vendor.meter, now)
+def _periods(pool: Pool, gauge: PoolGauge, first_sample: datetime, now: datetime) -> _Periods:
+    billing = gauge.period or billing_periods.current(pool.vendor.meter, now)
     if gauge.kind == "balance":
         widest = first_sample - LAG
     elif gauge.kind == "calls":
-        widest = period.start
+        widest = billing.start
     else:
         widest = gauge.reset_at - LAG if gauge.reset_at else (gauge.checked_at or now) - billing_periods.LONGEST_MONTH
-    return _Spans(Since(pool, first_sample), Since(pool, period.start), Since(pool, widest))
+    return _Periods(PoolPeriod(pool, first_sample), PoolPeriod(pool, billing.start), PoolPeriod(pool, widest))
 
 
 def take_samples() -> None:
-    """Once in each hour, for each pool that has had a reading.
+    """Note each pool's running total once an hour, from its first usage check on.
 
-    A pool with no key in rotation cannot be used, which says nothing of demand. Its samples start afresh afterwards.
+    While a pool has no key in rotation, its low use says nothing of demand. So its earlier samples are dropped.
     """
     now = timezone.now()
     fresh = SpendSample.objects.filter(at__gte=start_of(Span.HOUR, now)).values("pool")

@@ -1,88 +1,60 @@
-"""Opening and completing ledger rows. Call these while holding the write lock."""
+"""Questions about the ledger's latest rows, and closing those that a dead worker left. `search` writes the rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, Subquery
+from django.db.models import Count, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from dshweb.core.causes import Cause
-from dshweb.core.db import sql
 from dshweb.core.db.locks import write_lock
 from dshweb.pools.models import Key
 from dshweb.team import budgets
-from dshweb.usage.models import PENDING, Attempt
+from dshweb.usage.models import CONNECTION_TEST, OK, PENDING, Attempt, Call, RollupProgress
 from providers.contract import Operation
 
-ABANDONED_AFTER = timedelta(minutes=6)  # longer than any call may take
+ABANDONED_AFTER = timedelta(minutes=6)  # longer than any attempt may take
 
 
-class Opened(NamedTuple):
-    id: int
-    call_id: int
-    started_at: Any
-    member_id: int
-    via: str
-    entry: str
-    fallback: bool
-    operation: str
-    pool_id: int | None
-    key_id: int | None
-    credential: str
-    outcome: str
-    credits: int
-    milliseconds: int = 0
+def pending_attempts() -> QuerySet[Attempt]:
+    """The roll-up stops at the first pending row, so only the few rows after that point have to be read."""
+    return Attempt.objects.filter(pk__gt=RollupProgress.current().last_id, outcome=PENDING)
 
 
-class Completed(NamedTuple):
-    outcome: str
-    status: int | None
-    milliseconds: int
-    credits: int
-    id: int
-
-
-_OPEN = f"INSERT INTO ledger_attempt ({', '.join(Opened._fields)}) VALUES ({', '.join(['%s'] * len(Opened._fields))})"
-_COMPLETE = f"""
-    UPDATE ledger_attempt SET outcome = %s, status = %s, milliseconds = %s, credits = %s
-    WHERE id = %s AND outcome = '{PENDING}'
-"""
-
-
-def open_rows(rows: Sequence[Opened]) -> None:
-    sql.execute_many(_OPEN, rows)
-
-
-def complete(rows: Sequence[Completed]) -> None:
-    sql.execute_many(_COMPLETE, rows)
-
-
-def complete_one(row: Completed) -> bool:
-    """False if the row had been given up for abandoned, and its credits given back already."""
-    return bool(sql.fetch_all(_COMPLETE + " RETURNING id", row))
-
-
-def release_abandoned() -> None:
-    """Close the attempts of a worker that died. The member got no answer, so their reservation goes back."""
-    abandoned = Attempt.objects.filter(outcome=PENDING, started_at__lt=timezone.now() - ABANDONED_AFTER)
-    if not abandoned.exists():
-        return
-    with write_lock():
-        refunds: Counter[tuple[int, date]] = Counter()
-        for member_id, started_at, credits in abandoned.values_list("member", "started_at", "credits"):
-            refunds[member_id, started_at.date()] -= credits
-        budgets.charge(refunds)
-        abandoned.update(outcome=Cause.INTERRUPTED, credits=0)
+def has_ever_searched() -> bool:
+    """Whether a call other than a connection test has ever been answered."""
+    progress = RollupProgress.current()
+    answered = Call.objects.filter(pk__gt=progress.last_id, outcome=OK).exclude(via=CONNECTION_TEST)
+    return progress.searched or answered.exists()
 
 
 def recent_use_of_account(key: Key, since: datetime) -> dict[int, float]:
-    """On the gauge's scale, for this key and each other one of its account. Calls under way count at their most."""
+    """What each key of this key's account was charged, in the gauge's units. A pending attempt counts in full."""
     keys = Key.objects.filter(Q(pk=key.pk) | Q(account__keys=key.pk))
-    first = Attempt.objects.filter(started_at__gte=since).order_by("started_at", "pk").values("pk")[:1]
-    rows = Attempt.objects.filter(key__in=keys, pk__gte=Subquery(first))  # ids rise with time, and are in the index
+    # The index has each attempt's call and not its time. No call lasts an hour, so this bound leaves none out.
+    first_call = Call.objects.filter(started_at__gte=since - timedelta(hours=1)).order_by("started_at", "pk")
+    attempts = Attempt.objects.filter(
+        key__in=keys, call__gte=Subquery(first_call.values("pk")[:1]), started_at__gte=since
+    )
+    groups = attempts.values_list("key", "call__operation", "credits").annotate(Count("pk"))
     amounts: defaultdict[int, float] = defaultdict(float)
-    for key_id, operation, credits, calls in rows.values_list("key", "operation", "credits").annotate(Count("pk")):
-        amounts[key_id] += calls * key.pool.vendor.meter.amount(Operation(operation), credits)
+    for key_id, operation, credits, count in groups:
+        amounts[key_id] += count * key.pool.vendor.meter.amount(Operation(operation), credits)
     return amounts
+
+
+def release_abandoned() -> None:
+    """Close what a dead worker left pending. The member got no answer, so what was reserved is refunded."""
+    cutoff = timezone.now() - ABANDONED_AFTER
+    attempts = pending_attempts().filter(started_at__lt=cutoff)
+    calls = Call.objects.filter(pk__gt=RollupProgress.current().last_id, outcome=PENDING, started_at__lt=cutoff)
+    calls = calls.exclude(attempts__started_at__gte=cutoff)  # a call with many fallbacks can outlast any one attempt
+    if not (attempts.exists() or calls.exists()):
+        return
+    with write_lock():
+        refunds: Counter[tuple[int, date]] = Counter()
+        for member_id, started_at, credits in attempts.values_list("call__member", "started_at", "credits"):
+            refunds[member_id, started_at.date()] -= credits
+        budgets.charge(refunds)
+        attempts.update(outcome=Cause.INTERRUPTED, credits=0)
+        calls.update(outcome=Cause.INTERRUPTED)

@@ -1,57 +1,83 @@
+from typing import Any
+
 from django.db import models
 
 from dshweb.pools.models import Key, Pool
-from dshweb.team.models import Member
+from dshweb.team.models import Member, Token
 
+# The outcome of a call or an attempt is one of these two, or else the `Cause` of its failure.
 PENDING = "pending"
 OK = "ok"
-KEYLESS = "keyless"
+IS_FAILURE = ~models.Q(outcome=OK) & ~models.Q(outcome=PENDING)
 
-FOLLOW_UP = models.Q(id__gt=models.F("call_id"))  # an attempt other than its call's first
-FAILURE = ~models.Q(outcome=OK) & ~models.Q(outcome=PENDING)
+KEYLESS = "keyless"  # the `credential` of an attempt that was sent without a key
+CONNECTION_TEST = "probe"  # the `via` of a connection test
+EVERY_MEMBER = 0  # the `member` of a total over all members
+EVERY_ENTRY = "*"  # the `entry` of a total over all entries
+
+# A ledger row outlives whatever it names, so the database does not check these references.
+_UNCHECKED: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False}
 
 
-class Attempt(models.Model):
-    """Written before the vendor is called and completed afterwards, so that a crash leaves a true record."""
+class Call(models.Model):
+    """One request by a member, however many attempts it took. It never holds the query.
 
-    call_id = models.BigIntegerField()  # the id of its call's first attempt
+    Calls and attempts take their ids from one counter, so ids rise with time. A call has the id of its first attempt.
+    """
+
     started_at = models.DateTimeField(db_index=True)
-    member = models.ForeignKey(Member, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
-    via = models.CharField(max_length=16)  # the gateway's base, or "probe"
-    entry = models.CharField(max_length=128)  # blank if the call was refused before it had one
-    fallback = models.BooleanField()
+    member = models.ForeignKey(Member, related_name="+", **_UNCHECKED)
+    token = models.ForeignKey(Token, null=True, related_name="+", **_UNCHECKED)  # a connection test has none
+    token_name = models.CharField(max_length=64)  # kept here because revoking a token deletes it
+    via = models.CharField(max_length=16)  # the client's format, or CONNECTION_TEST
     operation = models.CharField(max_length=16)
-    # A row outlives its pool and key. `credential` is the key's mask, or KEYLESS; it is blank if none was sent.
-    pool = models.ForeignKey(Pool, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+")
-    key = models.ForeignKey(Key, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+")
-    credential = models.CharField(max_length=32)
-    outcome = models.CharField(max_length=24)  # PENDING, OK or a `Cause`
-    status = models.SmallIntegerField(null=True)  # the vendor's
-    milliseconds = models.IntegerField(default=0)
-    credits = models.IntegerField()  # charged to the member; while pending, reserved
+    attempted = models.BooleanField()  # False if it was refused before any entry was tried
+    entry = models.CharField(max_length=128)  # where it ended, or blank if it had nowhere to go
+    outcome = models.CharField(max_length=24)  # what the caller was told
+    milliseconds = models.IntegerField()  # how long the vendor took over the answer that the caller got
 
     class Meta:
-        # These serve Activity's filters, newest first. Every search pays for each one that has no condition.
+        # These serve Activity's filters, newest first. An index with no condition costs time at every search.
         indexes = [
-            models.Index(fields=["entry", "id"], name="attempts_by_entry"),
-            models.Index(fields=["member", "id"], name="attempts_by_member"),
-            models.Index(fields=["outcome", "id"], name="attempts_by_outcome"),
-            models.Index(fields=["key", "id"], name="attempts_by_key"),
-            models.Index(fields=["call_id", "id"], name="follow_up_attempts", condition=FOLLOW_UP),
-            models.Index(fields=["id"], name="failed_attempts", condition=FAILURE),
+            models.Index(fields=["member", "id"], name="calls_by_member"),
+            models.Index(fields=["id"], name="failed_calls", condition=IS_FAILURE),
+            models.Index(fields=["id"], name="unattempted_calls", condition=models.Q(attempted=False)),
         ]
 
 
-CONNECTION_TEST = "probe"
+class Attempt(models.Model):
+    """One try at one entry. It is written before the vendor is called, so that a crash leaves a true record."""
 
-EVERY_MEMBER, EVERY_ENTRY = 0, "*"
+    call = models.ForeignKey(Call, related_name="attempts", **_UNCHECKED)
+    started_at = models.DateTimeField()
+    entry = models.CharField(max_length=128)
+    fallback = models.BooleanField()
+    pool = models.ForeignKey(Pool, null=True, related_name="+", **_UNCHECKED)
+    key = models.ForeignKey(Key, null=True, related_name="+", **_UNCHECKED)
+    credential = models.CharField(max_length=32)  # the key's mask, KEYLESS, or blank if nothing was sent
+    outcome = models.CharField(max_length=24)
+    status = models.SmallIntegerField(null=True)  # the HTTP status of the vendor's reply
+    milliseconds = models.IntegerField(default=0)
+    credits = models.IntegerField()  # what the member was charged, or while it is pending what is reserved
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["call"], name="attempts_by_call"),
+            models.Index(fields=["entry", "call"], name="attempts_by_entry"),
+            models.Index(fields=["key", "call"], name="attempts_by_key"),
+            models.Index(fields=["outcome", "call"], name="failed_attempts_by_outcome", condition=IS_FAILURE),
+        ]
 
 
 class RollupProgress(models.Model):
-    """One row: how far the ledger has been folded into totals."""
+    """One row, which says how much of the ledger has been rolled up into totals."""
 
-    folded = models.BigIntegerField(default=0)  # the last ledger id
-    searched = models.BooleanField(default=False)  # a call other than a probe has been answered
+    last_id = models.BigIntegerField(default=0)  # calls and attempts up to this id are in the totals
+    searched = models.BooleanField(default=False)  # whether a call other than a connection test has been answered
+
+    @classmethod
+    def current(cls) -> "RollupProgress":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
 
 
 class Span(models.TextChoices):
@@ -60,7 +86,7 @@ class Span(models.TextChoices):
 
 
 class Total(models.Model):
-    """The calls of one UTC hour or day, for one member or every one, through one entry or every one."""
+    """The calls of one UTC hour or day, by one member or all, through one entry or all."""
 
     span = models.CharField(max_length=4, choices=Span)
     start = models.DateTimeField()
@@ -70,7 +96,7 @@ class Total(models.Model):
     failures = models.BigIntegerField()
     answers = models.BigIntegerField()
     credits = models.BigIntegerField()
-    milliseconds = models.BigIntegerField()  # of the answers
+    milliseconds = models.BigIntegerField()  # the sum over the answered calls
     latencies = models.TextField()  # JSON: how many answers fell in each band
 
     class Meta:
@@ -86,14 +112,14 @@ class PoolTotal(models.Model):
     start = models.DateTimeField()
     calls = models.BigIntegerField()
     amount = models.FloatField()
-    unconfirmed = models.FloatField()  # the most that calls without an answer can have cost besides
+    unconfirmed = models.FloatField()  # the most that attempts without an answer can have cost on top of that
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["vendor", "start", "pool"], name="one_total_a_pool_and_hour")]
 
 
 class SpendSample(models.Model):
-    """`Pool.spent`, once an hour."""
+    """A pool's running total of use, `Pool.spent`, noted once an hour. Two of them give its rate."""
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="+")
     at = models.DateTimeField(db_index=True)

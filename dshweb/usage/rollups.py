@@ -1,4 +1,4 @@
-"""Folding the ledger into totals, and dropping rows once they are folded and old.
+"""Rolling the ledger up into totals, and deleting its rows once they are rolled up and old.
 
 Every search waits for the write lock, so the reading and adding are done before taking it.
 """
@@ -7,112 +7,85 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
 
-import orjson
-from django.db.models import Max, Min, Q
+from django.db.models import Max, Min
 from django.utils import timezone
 
-from dshweb.core.db import sql
 from dshweb.core.db.locks import write_lock
-from dshweb.usage import pool_totals
-from dshweb.usage.models import (
-    CONNECTION_TEST,
-    FOLLOW_UP,
-    OK,
-    PENDING,
-    Attempt,
-    RollupProgress,
-    Span,
-    SpendSample,
-    Total,
-)
-from dshweb.usage.totals import SUMS, CallTotals, Cell, tally
+from dshweb.usage import ledger, pool_totals, sql
+from dshweb.usage.models import PENDING, Attempt, Call, RollupProgress, Span, SpendSample, Total
+from dshweb.usage.totals import CallTotals, TotalKey, sum_ledger
 
 Stored = TypeVar("Stored")
-Tail = TypeVar("Tail")
+Latest = TypeVar("Latest")
 
 BATCH = 10_000
 ROWS_KEPT = timedelta(days=90)
 HOURS_KEPT = timedelta(days=2)
 SAMPLES_KEPT = timedelta(days=8)
-
-_FIGURES = (*SUMS, "latencies")
-_STORE = f"""
-    INSERT INTO ledger_total ({", ".join(Cell._fields + _FIGURES)})
-    VALUES ({", ".join(["%s"] * len(Cell._fields + _FIGURES))})
-    ON CONFLICT (member, span, start, entry) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _FIGURES)}
-"""
+_HIGHEST_ID = 2**63 - 1
 
 
-def progress() -> RollupProgress:
-    return RollupProgress.objects.filter(pk=1).first() or RollupProgress(pk=1)
-
-
-def has_search(after: int) -> bool:
-    """Whether a call other than a probe was answered after this ledger id."""
-    return Attempt.objects.filter(pk__gt=after, outcome=OK).exclude(via=CONNECTION_TEST).exists()
-
-
-def has_ever_searched() -> bool:
-    seen = progress()
-    return seen.searched or has_search(seen.folded)
-
-
-def read_with_unrolled(read: Callable[[], Stored], tally_rows: Callable[[int, int], Tail]) -> tuple[Stored, Tail]:
-    """Read stored totals, again if a fold came in between, and tally the rows that they lack."""
-    folded = progress().folded
+def read_up_to_date(read_totals: Callable[[], Stored], sum_rows: Callable[[int, int], Latest]) -> tuple[Stored, Latest]:
+    """Return the stored totals, and the sum of the ledger rows that they lack. Together they are exact."""
+    last_id = RollupProgress.current().last_id
     while True:
-        before, stored, folded = folded, read(), progress().folded
-        if folded == before:
-            return stored, tally_rows(folded, Attempt.objects.aggregate(last=Max("pk", default=0))["last"])
+        last_id_before = last_id
+        stored = read_totals()
+        last_id = RollupProgress.current().last_id
+        if last_id == last_id_before:  # otherwise a roll-up came in between, and its rows would count twice
+            return stored, sum_rows(last_id + 1, _HIGHEST_ID)
 
 
 def roll_up() -> bool:
-    """Fold the next rows, up to the first that is still pending. Says whether more may be waiting."""
-    seen = progress()
-    waiting = Attempt.objects.filter(pk__gt=seen.folded).order_by("pk")[:BATCH]
-    ends = waiting.aggregate(last=Max("pk"), pending=Min("pk", filter=Q(outcome=PENDING)))
-    through: int | None = ends["pending"] - 1 if ends["pending"] else ends["last"]
-    if not through or through == seen.folded:
+    """Add the next batch of rows to the totals. Return whether more may be waiting."""
+    first_id = RollupProgress.current().last_id + 1
+    last_id = _last_finished_id(first_id)
+    if last_id < first_id:
         return False
-    cells = tally(seen.folded, through)
-    near = {"start__in": {cell.start for cell in cells}, "member__in": {cell.member for cell in cells}}
-    for row in Total.objects.filter(span__in=Span.values, **near).values():
-        if figures := cells.get(Cell(row["span"], row["start"], row["member"], row["entry"])):
-            figures.add(CallTotals.stored(row))
-    rows = [
-        (
-            *cell._replace(span=str(cell.span), start=sql.to_db_time(cell.start)),
-            *(getattr(figures, name) for name in SUMS),
-            orjson.dumps(figures.latencies).decode(),
-        )
-        for cell, figures in cells.items()
-    ]
-    pool_hours = pool_totals.tally(seen.folded, through)
-    searched = seen.searched or has_search(seen.folded)
+    totals = _with_stored_totals(sum_ledger(first_id, last_id))
+    pool_hours = pool_totals.sum_attempts(first_id, last_id)
+    searched = ledger.has_ever_searched()
     with write_lock():
-        if progress().folded != seen.folded:
+        if RollupProgress.current().last_id + 1 != first_id:
             return False  # another worker was quicker
-        sql.execute_many(_STORE, rows)
-        pool_totals.add(pool_hours)
-        RollupProgress(pk=1, folded=through, searched=searched).save()
-    return through - seen.folded >= BATCH
+        sql.save_totals(totals)
+        sql.add_pool_totals(pool_hours)
+        RollupProgress(pk=1, last_id=last_id, searched=searched).save()
+    return last_id - first_id + 1 >= BATCH
+
+
+def _last_finished_id(first_id: int) -> int:
+    """Where the next batch ends. It stops before the first row that is pending, since that row will change."""
+    last_id: int = Call.objects.filter(pk__gte=first_id).order_by("pk")[:BATCH].aggregate(id=Max("pk", default=0))["id"]
+    for rows in Call.objects, Attempt.objects:
+        pending = rows.filter(pk__range=(first_id, last_id), outcome=PENDING)
+        last_id = pending.aggregate(id=Min("pk", default=last_id + 1))["id"] - 1
+    return last_id
+
+
+def _with_stored_totals(additions: dict[TotalKey, CallTotals]) -> list[Total]:
+    starts, members = {key.start for key in additions}, {key.member for key in additions}
+    for row in Total.objects.filter(span__in=Span.values, start__in=starts, member__in=members).values():
+        if figures := additions.get(TotalKey(row["span"], row["start"], row["member"], row["entry"])):
+            figures.add(CallTotals.from_row(row))
+    return [Total(**key._asdict(), **figures.to_row()) for key, figures in additions.items()]
 
 
 def delete_old_calls() -> bool:
-    """Drop the oldest calls, each with all its attempts. Says whether more may be waiting."""
-    folded = Attempt.objects.filter(pk__lte=progress().folded)
-    oldest = list(folded.order_by("pk").values_list("pk", "started_at")[:BATCH])
+    """Delete the next batch of old calls, each with its attempts. Return whether more may be waiting."""
+    last_id = RollupProgress.current().last_id
+    oldest = Call.objects.filter(pk__lte=last_id).exclude(attempts__pk__gt=last_id).order_by("pk")[:BATCH]
     cutoff = timezone.now() - ROWS_KEPT
-    old = [pk for pk, started_at in oldest if started_at < cutoff]
-    if old:
+    old_ids = [pk for pk, started_at in oldest.values_list("pk", "started_at") if started_at < cutoff]
+    if old_ids:
         with write_lock():
-            folded.filter(pk__in=old).delete()
-            follow_ups = Attempt.objects.filter(FOLLOW_UP, call_id__in=old).values_list("pk", flat=True)
-            folded.filter(pk__in=list(follow_ups)).delete()
-    return len(old) == BATCH
+            Attempt.objects.filter(call__in=old_ids).delete()
+            Call.objects.filter(pk__in=old_ids).delete()
+    return len(old_ids) == BATCH
 
 
 def delete_old_totals() -> None:
+    """Daily totals are kept for good."""
     now = timezone.now()
     with write_lock():
         Total.objects.filter(span=Span.HOUR, start__lt=now - HOURS_KEPT).delete()

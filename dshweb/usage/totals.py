@@ -1,6 +1,6 @@
-"""What ledger rows add up to. A call counts once, where its last attempt was; credits count where they were charged."""
+"""What ledger rows add up to. A call counts once, where it ended, and credits count where they were charged."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -9,17 +9,17 @@ from math import ceil, log
 from typing import Any, NamedTuple
 
 import orjson
-from django.db.models import OuterRef, Subquery
-from django.db.models.functions import Coalesce
 
-from dshweb.usage.models import EVERY_ENTRY, EVERY_MEMBER, FAILURE, FOLLOW_UP, OK, PENDING, Attempt, Span
+from dshweb.usage.models import EVERY_ENTRY, EVERY_MEMBER, OK, PENDING, Attempt, Call, Span
 
-LENGTHS: dict[str, timedelta] = {Span.HOUR: timedelta(hours=1), Span.DAY: timedelta(days=1)}
-SUMS = ("calls", "failures", "answers", "credits", "milliseconds")
-_BAND = 1.1  # each band of latency ends this much later than the one before
+SPAN_LENGTHS: dict[str, timedelta] = {Span.HOUR: timedelta(hours=1), Span.DAY: timedelta(days=1)}
+SUMMED_FIELDS = ("calls", "failures", "answers", "credits", "milliseconds")
+_BAND_RATIO = 1.1  # latencies are counted in bands, each of which ends this many times later than the one before
 
 
-class Cell(NamedTuple):
+class TotalKey(NamedTuple):
+    """Which `Total` row some figures belong in."""
+
     span: str
     start: datetime
     member: int
@@ -33,12 +33,17 @@ class CallTotals:
     answers: int = 0
     credits: int = 0
     milliseconds: int = 0
-    latencies: dict[str, int] = field(default_factory=dict)
+    latencies: Counter[str] = field(default_factory=Counter)  # the number of answers in each band
 
     @classmethod
-    def stored(cls, row: Mapping[str, Any]) -> "CallTotals":
-        calls, failures, answers, credits, milliseconds = (int(row[name]) for name in SUMS)
-        return cls(calls, failures, answers, credits, milliseconds, orjson.loads(row.get("latencies", "{}")))
+    def from_row(cls, row: Mapping[str, Any]) -> "CallTotals":
+        sums = {name: int(row[name]) for name in SUMMED_FIELDS}
+        return cls(**sums, latencies=Counter(orjson.loads(row.get("latencies", "{}"))))
+
+    def to_row(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SUMMED_FIELDS} | {
+            "latencies": orjson.dumps(self.latencies).decode()
+        }
 
     def add(self, other: "CallTotals") -> None:
         self.calls += other.calls
@@ -46,8 +51,16 @@ class CallTotals:
         self.answers += other.answers
         self.credits += other.credits
         self.milliseconds += other.milliseconds
-        for band, count in other.latencies.items():
-            self.latencies[band] = self.latencies.get(band, 0) + count
+        self.latencies.update(other.latencies)
+
+    def count_call(self, outcome: str, milliseconds: int) -> None:
+        self.calls += 1
+        if outcome == OK:
+            self.answers += 1
+            self.milliseconds += milliseconds
+            self.latencies[str(ceil(log(max(milliseconds, 1), _BAND_RATIO)))] += 1
+        elif outcome != PENDING:
+            self.failures += 1
 
     @property
     def failure_percent(self) -> float:
@@ -59,12 +72,12 @@ class CallTotals:
 
     @property
     def slow_latency(self) -> int | None:
-        """95% of the answers took no longer than this, which is at most a tenth above the true figure."""
-        seen = 0
+        """The time within which 95% of the answers came. It is at most a tenth above the true figure."""
+        counted = 0
         for band in sorted(self.latencies, key=int):
-            seen += self.latencies[band]
-            if 20 * seen >= 19 * self.answers:
-                return int(_BAND ** int(band))
+            counted += self.latencies[band]
+            if 100 * counted >= 95 * self.answers:
+                return int(_BAND_RATIO ** int(band))
         return None
 
 
@@ -72,32 +85,18 @@ def start_of(span: str, moment: datetime) -> datetime:
     return moment.replace(hour=moment.hour if span == Span.HOUR else 0, minute=0, second=0, microsecond=0)
 
 
-def tally(after: int, through: int) -> dict[Cell, CallTotals]:
-    """What the ledger rows with these ids add to each cell."""
-    rows = Attempt.objects.filter(pk__gt=after, pk__lte=through)
+def sum_ledger(first_id: int, last_id: int) -> dict[TotalKey, CallTotals]:
+    """What the calls and attempts in this range of ids add to each total."""
     hours: defaultdict[tuple[datetime, int, str], CallTotals] = defaultdict(CallTotals)
-    earlier = Attempt.objects.filter(FOLLOW_UP, call_id=OuterRef("call_id"), pk__lt=OuterRef("pk")).order_by("-pk")
-    previous = rows.filter(FOLLOW_UP).values(previous=Coalesce(Subquery(earlier.values("pk")[:1]), "call_id"))
-    # A failure that was followed up, perhaps folded long before, was not the end of its call after all.
-    superseded = Attempt.objects.filter(FAILURE, pk__in=previous)
-    for moment, member, entry in superseded.values_list("started_at", "member", "entry"):
-        hours[start_of(Span.HOUR, moment), member, entry].add(CallTotals(calls=-1, failures=-1))
+    calls = Call.objects.filter(pk__range=(first_id, last_id))
+    for call in calls.values_list("started_at", "member", "entry", "outcome", "milliseconds", named=True).iterator():
+        hours[start_of(Span.HOUR, call.started_at), call.member, call.entry].count_call(call.outcome, call.milliseconds)
+    attempts = Attempt.objects.filter(pk__range=(first_id, last_id))
+    for started_at, member, entry, credits in attempts.values_list("started_at", "call__member", "entry", "credits"):
+        hours[start_of(Span.HOUR, started_at), member, entry].credits += credits
 
-    columns = rows.values_list("started_at", "member", "entry", "outcome", "credits", "milliseconds")
-    for moment, member, entry, outcome, credits, milliseconds in columns.iterator():
-        figures = hours[start_of(Span.HOUR, moment), member, entry]
-        figures.calls += 1
-        figures.credits += credits
-        if outcome == OK:
-            band = str(ceil(log(max(milliseconds, 1), _BAND)))
-            figures.answers += 1
-            figures.milliseconds += milliseconds
-            figures.latencies[band] = figures.latencies.get(band, 0) + 1
-        elif outcome != PENDING:
-            figures.failures += 1
-
-    cells: defaultdict[Cell, CallTotals] = defaultdict(CallTotals)
+    totals: defaultdict[TotalKey, CallTotals] = defaultdict(CallTotals)
     for (hour, member, entry), figures in hours.items():
-        for span, who, where in product(LENGTHS, (member, EVERY_MEMBER), (entry, EVERY_ENTRY)):
-            cells[Cell(span, start_of(span, hour), who, where)].add(figures)
-    return cells
+        for span, member_or_all, entry_or_all in product(SPAN_LENGTHS, (member, EVERY_MEMBER), (entry, EVERY_ENTRY)):
+            totals[TotalKey(span, start_of(span, hour), member_or_all, entry_or_all)].add(figures)
+    return totals

@@ -14,7 +14,7 @@ from mcp.client import Client
 from mcp.client.streamable_http import streamable_http_client
 from youdotcom.errors import YouError
 
-from dshweb.usage.models import Attempt
+from dshweb.usage.models import Call
 from tests.support.dsh import snippet
 from tests.support.needs import program
 
@@ -113,7 +113,7 @@ def test_mcp_search_and_fetch(site, youcom, mcp, mode):
     assert len(json.loads(found.content[0].text)["sources"]) == 2
     assert f"The content of {PAGE}" in json.loads(page.content[0].text)["content"]
     assert (bad.is_error, "HTTP(S)" in bad.content[0].text) == (True, True)
-    assert list(Attempt.objects.values_list("via", flat=True)) == ["mcp"] * 3
+    assert list(Call.objects.values_list("via", flat=True)) == ["mcp"] * 3
 
 
 def test_mcp_offers_tavilys_tools_only_while_their_switch_is_on(site, tavily, youcom, mcp):

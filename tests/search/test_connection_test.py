@@ -6,7 +6,7 @@ import pytest
 import trustme
 
 from dshweb.server import app
-from dshweb.usage.models import Attempt
+from dshweb.usage.models import Call
 from providers.simulation import SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.site import sets
@@ -23,7 +23,7 @@ def test_it_searches_with_the_draft_and_changes_nothing(site, tavily):
     assert outcome["key"] == f"tvly-dev-…{keys[1][-4:]}"
     assert [attempt["outcome"] for attempt in outcome["attempts"]] == ["no_credit", "ok"]
     assert (site.entry(), site.states()) == (before, ["active", "active"])
-    assert list(Attempt.objects.values_list("via", flat=True)) == ["probe", "probe"]
+    assert list(Call.objects.values_list("via", flat=True)) == ["probe"]
 
     tavily.keys[keys[0]].account.limit = 2000
     site.probe()

@@ -131,7 +131,7 @@ def test_every_attempt_is_in_the_ledger_under_its_call(site, tavily):
     assert site.statuses(1) == [200]
 
     first = ledger("pk")[0]
-    assert ledger("call_id", "member__name", "entry", "outcome", "status", "credits") == [
+    assert ledger("call_id", "call__member__name", "entry", "outcome", "status", "credits") == [
         (first, "admin", "web-search-tavily", "no_credit", 432, 0),
         (first, "admin", "web-search-tavily", "wrong_key", 401, 0),
         (first, "admin", "web-search-tavily", "ok", 200, 2),

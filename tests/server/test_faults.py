@@ -133,7 +133,8 @@ class Team:
             assert self._charged(name) == self._ledger(name)
 
     def _ledger(self, name, condition="1 = 1"):
-        rows = f"ledger_attempt JOIN team_member ON team_member.id = member_id WHERE name = '{name}' AND {condition}"
+        calls = f"SELECT c.id FROM ledger_call c JOIN team_member ON team_member.id = member_id WHERE name = '{name}'"
+        rows = f"ledger_attempt WHERE call_id IN ({calls}) AND {condition}"
         return query(self.installation, f"SELECT coalesce(sum(credits), 0) FROM {rows}")[0][0]
 
     def _charged(self, name):
@@ -144,7 +145,8 @@ class Team:
 DATE_BACK = """
 from django.db.models import F
 from dshweb.usage import ledger, models
-models.Attempt.objects.filter(outcome="pending").update(started_at=F("started_at") - ledger.ABANDONED_AFTER)
+for model in models.Call, models.Attempt:
+    model.objects.filter(outcome="pending").update(started_at=F("started_at") - ledger.ABANDONED_AFTER)
 """
 
 

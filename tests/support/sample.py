@@ -6,11 +6,22 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 
 from tests.support.site import Site
+
+RELEASED = Path(__file__).parents[1] / "fixtures" / "data-0.1.0"
+COPY_TO_POSTGRESQL = """
+from pathlib import Path
+from dshweb.core.db import copying, versions
+with copying.sqlite_at(Path("{file}")):
+    version = versions.current()
+versions.create_tables(version)
+copying.replace_rows(versions.models_at(version), copying.sqlite(Path("{file}")))
+"""
 
 
 def connect(installation):
@@ -49,6 +60,12 @@ def lay(folder, installation):
     else:
         shutil.copy(folder / "dshweb.sqlite3", installation.folder)
     return facts_of(folder)
+
+
+def lay_unmigrated(installation):
+    shutil.copytree(RELEASED, installation.folder)
+    if "DSHWEB_DATABASE_URL" in installation.env:
+        installation.manage("shell", "-c", COPY_TO_POSTGRESQL.format(file=installation.folder / "dshweb.sqlite3"))
 
 
 def facts_of(folder):

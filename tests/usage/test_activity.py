@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from dshweb.team import audit, members
-from dshweb.usage import exports
+from dshweb.usage.views import csv_exports
 from tests.support.usage import table, text, write
 
 
@@ -33,7 +33,7 @@ def test_a_filter_finds_the_whole_call(clock, site, admin):
     members.remove("gone", by=admin)
     saved, failed, pending = ["no_credit", "ok"], ["timeout"], ["pending"]
     for query, expected in {
-        "": [pending, saved, failed],
+        "": [pending, failed, saved],
         "member=GONE": [failed],
         "entry=a": [failed, saved],
         "key=7": [saved],
@@ -43,7 +43,7 @@ def test_a_filter_finds_the_whole_call(clock, site, admin):
         "outcome=ok&entry=a": [],
         "since=2031-03-11T01:00": [pending],
         "since=2031-03-11T09:00%2B08:00": [pending],
-        "until=2031-03-11T01:00": [saved, failed],
+        "until=2031-03-11T01:00": [failed, saved],
         "until=2031-03-11": [],
         "since=2032-01-01": [],
     }.items():
@@ -111,7 +111,7 @@ def test_a_filter_that_cannot_be_read_is_explained(site):
 
 
 def test_an_export_holds_every_matching_row(site, admin, monkeypatch):
-    monkeypatch.setattr(exports, "CHUNK", 3)
+    monkeypatch.setattr(csv_exports, "CHUNK", 3)
     rows = [write(admin, entry="ab"[number % 2]) for number in range(18)]
     found = table(site.signed_in().get(f"/activity/calls.csv?entry=a&before={rows[4].pk}"))
     assert [int(row["id"]) for row in found] == [row.pk for row in reversed(rows[::2])]

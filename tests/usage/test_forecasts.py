@@ -35,17 +35,17 @@ def test_the_rate_is_the_last_weeks_and_new_keys_and_resets_are_no_use(site, tav
     site.add_entry(tavily, key := tavily.add_key(used=700))
     later(days=1)
     tavily.keys[key].pay(10)
-    assert later(days=1)["perDay"] == 10
+    assert later(days=1)["perDay"] == pytest.approx(10, abs=0.01)
 
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(used=400)})
     tavily.keys[key].pay(10)
-    assert later(days=1)["perDay"] == 10
+    assert later(days=1)["perDay"] == pytest.approx(10, abs=0.01)
     for day in range(14, 35):
         if day == 31:
             reset(tavily)
         tavily.keys[key].pay(2)
         forecast = later(days=1)
-    assert forecast["perDay"] == 2
+    assert forecast["perDay"] == pytest.approx(2, abs=0.01)
     assert "Runs out Not before the reset Resets 2031-05-01 00:00 Recent rate" in text(site.signed_in().get("/"))
 
 
@@ -102,13 +102,13 @@ def test_a_reading_that_lags_is_not_taken_for_use_elsewhere(site, tavily):
     assert (forecast["counted"], forecast["reported"], forecast["elsewhere"]) == (3, 0, 0)
 
 
-@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize("rolled_up", [False, True])
 @pytest.mark.parametrize("change", ["replace", "delete"])
-def test_our_own_use_stays_ours_when_its_key_goes(site, tavily, later, change, folded):
+def test_our_own_use_stays_ours_when_its_key_goes(site, tavily, later, change, rolled_up):
     account = SimulatedAccount(1000)
     site.add_entry(tavily, tavily.add_key(account=account), tavily.add_key(account=account))
     site.statuses(6)
-    if folded:
+    if rolled_up:
         rollups.roll_up()
 
     if change == "replace":

@@ -4,7 +4,7 @@ from benchmarks import crowded
 from dshweb.entries import store
 from dshweb.team import members
 from dshweb.usage import rollups
-from dshweb.usage.models import Attempt
+from dshweb.usage.models import Attempt, Call
 from tests.support.usage import text
 
 
@@ -28,6 +28,7 @@ def test_the_checklist_leads_to_the_first_search_and_then_goes(site, youcom):
 
     rollups.roll_up()
     Attempt.objects.all().delete()
+    Call.objects.all().delete()
     site.switch("youcom", False)
     assert next_button() is None
     assert "Searches and fetches fail" in text(browser.get("/"))

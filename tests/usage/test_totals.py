@@ -7,26 +7,27 @@ from django.utils import timezone
 
 from dshweb.team import members
 from dshweb.usage import reports, rollups
-from dshweb.usage.filters import ActivityFilter
-from dshweb.usage.models import Attempt
+from dshweb.usage.activity import ActivityFilter
+from dshweb.usage.models import Attempt, Call, RollupProgress
 from tests.support.usage import write
 
 
-def fold_all():
+def roll_up_all():
     while rollups.roll_up():
         pass
 
 
 def counted_by_hand(since, member=None, entry=""):
-    rows = list(Attempt.objects.order_by("pk"))
-    last = {row.call_id: row for row in rows}.values()
+    def wanted(row, call):
+        return row.started_at >= since and member in (None, call.member) and entry in ("", row.entry)
 
-    def wanted(row):
-        return row.started_at >= since and member in (None, row.member) and entry in ("", row.entry)
-
-    calls = list(filter(wanted, last))
-    failures = sum(row.outcome not in ("ok", "pending") for row in calls)
-    return len(calls), failures, sum(row.credits for row in filter(wanted, rows))
+    calls = [call for call in Call.objects.all() if wanted(call, call)]
+    failures = sum(call.outcome not in ("ok", "pending") for call in calls)
+    return (
+        len(calls),
+        failures,
+        sum(attempt.credits for attempt in Attempt.objects.all() if wanted(attempt, attempt.call)),
+    )
 
 
 def figures(of):
@@ -34,7 +35,7 @@ def figures(of):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_totals_equal_the_ledger_whenever_it_is_folded(clock, admin, monkeypatch, seed):
+def test_totals_equal_the_ledger_whenever_it_is_rolled_up(clock, admin, monkeypatch, seed):
     monkeypatch.setattr(rollups, "BATCH", 7)
     chance, unfinished = random.Random(seed), []
     team = [admin, members.add("other", "member", "!", by=None)]
@@ -42,10 +43,13 @@ def test_totals_equal_the_ledger_whenever_it_is_folded(clock, admin, monkeypatch
         clock.shift(timedelta(minutes=chance.choice([0, 0, 1, 50, 900])))
         after = unfinished.pop() if unfinished and chance.random() < 0.7 else None
         outcome = chance.choice(["ok", "ok", "no_credit", "timeout", "pending"])
-        member = after.member if after else chance.choice(team)
-        row = write(member, outcome, after=after, entry=chance.choice("ab"), credits=chance.randrange(3))
-        unfinished += [row] if outcome not in ("ok", "pending") else []
+        member = after.call.member if after else chance.choice(team)
+        attempt = write(member, outcome, after=after, entry=chance.choice("ab"), credits=chance.randrange(3))
+        if outcome == "no_credit":  # the call goes on to another key
+            Call.objects.filter(pk=attempt.call_id).update(outcome="pending")
+            unfinished.append(attempt)
         if chance.random() < 0.3:
+            Call.objects.filter(attempts__outcome="pending").update(outcome="ok")
             Attempt.objects.filter(outcome="pending").update(outcome="ok", credits=5)
         if chance.random() < 0.3:
             rollups.roll_up()
@@ -61,10 +65,10 @@ def test_totals_equal_the_ledger_whenever_it_is_folded(clock, admin, monkeypatch
                     assert figures(each) == counted_by_hand(since, members.get(name), entry)
                 for rows in report.entries, report.members:
                     assert sum(each.calls for _name, each in rows) == report.total.calls
-    assert rollups.progress().folded > 50
+    assert RollupProgress.current().last_id > 50
 
 
-def test_a_worker_that_is_overtaken_folds_nothing_twice(admin, monkeypatch):
+def test_a_worker_that_is_overtaken_counts_nothing_twice(admin, monkeypatch):
     write(admin)
     lock = rollups.write_lock
 
@@ -77,21 +81,21 @@ def test_a_worker_that_is_overtaken_folds_nothing_twice(admin, monkeypatch):
 
     monkeypatch.setattr(rollups, "write_lock", overtaken)
     rollups.roll_up()
-    assert rollups.progress().folded == Attempt.objects.latest("pk").pk
+    assert RollupProgress.current().last_id == Attempt.objects.latest("pk").pk
     assert reports.summarize(reports.RANGES["24h"], ActivityFilter()).total.calls == 2
 
 
-def test_a_page_that_a_fold_overtakes_counts_nothing_twice(admin, monkeypatch):
+def test_a_page_that_a_roll_up_overtakes_counts_nothing_twice(admin, monkeypatch):
     write(admin)
-    progress = rollups.progress
+    progress = RollupProgress.current
 
-    def then_fold():
-        monkeypatch.setattr(rollups, "progress", progress)
+    def then_roll_up():
+        monkeypatch.setattr(RollupProgress, "current", progress)
         before = progress()
         rollups.roll_up()
         return before
 
-    monkeypatch.setattr(rollups, "progress", then_fold)
+    monkeypatch.setattr(RollupProgress, "current", then_roll_up)
     assert reports.summarize(reports.RANGES["24h"], ActivityFilter()).total.calls == 1
 
 
@@ -108,7 +112,7 @@ def test_old_calls_are_dropped_whole_and_the_totals_stay(clock, site, admin, mon
 
     assert not rollups.delete_old_calls()
     assert Attempt.objects.count() == 7, "rows that are not in the totals yet must stay"
-    fold_all()
+    roll_up_all()
     while rollups.delete_old_calls():
         pass
     rollups.delete_old_totals()
@@ -122,7 +126,7 @@ def test_latency_is_that_of_answers(admin):
     for milliseconds in range(10, 1001, 10):
         write(admin, milliseconds=milliseconds)
         if milliseconds == 500:
-            fold_all()
+            roll_up_all()
     write(admin, "timeout", milliseconds=30_000)
     total = reports.summarize(reports.RANGES["7d"], ActivityFilter()).total
     assert total.mean_latency == 505
@@ -132,7 +136,7 @@ def test_latency_is_that_of_answers(admin):
 def test_each_range_ends_with_the_current_hour_or_day(clock, admin):
     for days in 30, 29, 7, 6, 1, 0:
         write(admin, started_at=timezone.now() - timedelta(days=days))
-    fold_all()
+    roll_up_all()
     found = Counter(
         {name: reports.summarize(over, ActivityFilter()).total.calls for name, over in reports.RANGES.items()}
     )

@@ -8,6 +8,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
+from dshweb.core.causes import Cause
 from dshweb.core.errors import InvalidInputError
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import plugins
@@ -15,8 +16,10 @@ from dshweb.entries.models import Entry, Revision
 from dshweb.pools.models import Key
 from dshweb.team.models import Member
 from dshweb.team.permissions import Permission, may
-from dshweb.usage import activity, exports, filters, reports, rollups
-from dshweb.usage.filters import ActivityFilter
+from dshweb.usage import activity, reports, rollups
+from dshweb.usage.activity import ActivityFilter
+from dshweb.usage.forms import OUTCOMES, read_filters
+from dshweb.usage.views import csv_exports
 
 KEYS_OFFERED = 100  # any other is chosen by following its link in a row
 SUBJECTS = {
@@ -33,62 +36,65 @@ SUBJECTS = {
 }
 
 
-def calls(request: PageRequest) -> HttpResponse:
-    def read(wanted: ActivityFilter) -> dict[str, Any]:
-        return {"found": activity.calls(wanted), "keys": _keys(request.user, wanted)}
+def list_calls(request: PageRequest) -> HttpResponse:
+    def read(filters: ActivityFilter) -> dict[str, Any]:
+        return {"found": activity.list_calls(filters), "keys": _key_choices(request.user, filters)}
 
-    offered = {"entries": _entries(), "outcomes": filters.IN_THE_LEDGER, "kept": rollups.ROWS_KEPT.days}
-    return _show(request, "usage/calls.html", read, offered)
-
-
-def days(request: PageRequest) -> HttpResponse:
-    def read(wanted: ActivityFilter) -> dict[str, Any]:
-        return {"page": Paginator(reports.daily_totals(wanted), activity.PAGE).get_page(request.GET.get("page"))}
-
-    return _show(request, "usage/days.html", read, {"entries": _entries()})
+    # A call without a good token has no member, and one without a database has nowhere to be written.
+    outcomes = {name: label for name, label in OUTCOMES.items() if name not in (Cause.BAD_TOKEN, Cause.DATABASE)}
+    context = {"entries": _entry_choices(), "outcomes": outcomes, "kept": rollups.ROWS_KEPT.days}
+    return _render_filtered(request, "usage/calls.html", context, read)
 
 
-def audit(request: PageRequest) -> HttpResponse:
-    return _show(request, "usage/audit.html", lambda wanted: {"found": activity.events(wanted)}, {"subjects": SUBJECTS})
+def list_days(request: PageRequest) -> HttpResponse:
+    def read(filters: ActivityFilter) -> dict[str, Any]:
+        return {"page": Paginator(reports.daily_totals(filters), activity.PAGE_SIZE).get_page(request.GET.get("page"))}
+
+    return _render_filtered(request, "usage/days.html", {"entries": _entry_choices()}, read)
 
 
-def calls_csv(request: PageRequest) -> StreamingHttpResponse:
-    return exports.attempts_csv(filters.read(request.GET, request.user), request.user)
+def list_events(request: PageRequest) -> HttpResponse:
+    def read(filters: ActivityFilter) -> dict[str, Any]:
+        return {"found": activity.list_events(filters)}
+
+    return _render_filtered(request, "usage/audit.html", {"subjects": SUBJECTS}, read)
 
 
-def days_csv(request: PageRequest) -> StreamingHttpResponse:
-    return exports.days_csv(filters.read(request.GET, request.user))
+def export_calls(request: PageRequest) -> StreamingHttpResponse:
+    return csv_exports.export_attempts(read_filters(request.GET, request.user), request.user)
 
 
-def audit_csv(request: PageRequest) -> StreamingHttpResponse:
-    return exports.events_csv(filters.read(request.GET, request.user))
+def export_days(request: PageRequest) -> StreamingHttpResponse:
+    return csv_exports.export_days(read_filters(request.GET, request.user))
 
 
-def _show(
-    request: PageRequest, template: str, read: Callable[[ActivityFilter], dict[str, Any]], offered: dict[str, Any]
+def export_events(request: PageRequest) -> StreamingHttpResponse:
+    return csv_exports.export_events(read_filters(request.GET, request.user))
+
+
+def _render_filtered(
+    request: PageRequest, template: str, context: dict[str, Any], read: Callable[[ActivityFilter], dict[str, Any]]
 ) -> HttpResponse:
     """A filter that cannot be read is shown again as it was typed, with the reason."""
-    context = offered | {
-        "members": dict(Member.objects.order_by("name").values_list("name", "name")),
-        "filtered": any(value for name, value in request.GET.items() if name not in ("before", "page")),
-    }
+    context["members"] = dict(Member.objects.order_by("name").values_list("name", "name"))
+    context["filtered"] = any(value for name, value in request.GET.items() if name not in ("before", "page"))
     try:
-        return render(request, template, context | read(filters.read(request.GET, request.user)))
+        return render(request, template, context | read(read_filters(request.GET, request.user)))
     except InvalidInputError as error:
         return render(request, template, context | {"problem": error.message}, status=error.status)
 
 
-def _entries() -> dict[str, str]:
-    """Deleted ones too, which still have a history."""
+def _entry_choices() -> dict[str, str]:
+    """Deleted entries are offered too, since they still have a history."""
     searching = [name for name, plugin in plugins.built_in().items() if plugin.vendor]
     found = Entry.objects.filter(pk__in=Revision.objects.filter(plugin__in=searching).values("entry"))
     return dict(found.order_by("row_id").values_list("row_id", "row_id"))
 
 
-def _keys(viewer: Member, wanted: ActivityFilter) -> dict[str, str]:
+def _key_choices(viewer: Member, filters: ActivityFilter) -> dict[str, str]:
     if not may(viewer, Permission.EDIT_CONFIG):
         return {}
     first = Key.objects.order_by("pool", "position").values("pk")[:KEYS_OFFERED]
-    keys = Key.objects.filter(pk__in=first) | Key.objects.filter(pk=wanted.key or 0)
+    keys = Key.objects.filter(pk__in=first) | Key.objects.filter(pk=filters.key or 0)
     rows = keys.order_by("pool", "position").values_list("pk", "label", "mask")
     return {str(pk): f"{label} {mask}".strip() for pk, label, mask in rows}

@@ -14,14 +14,15 @@ from dshweb.entries import snapshots
 from dshweb.routing.status import TeamStatus
 from dshweb.team import budgets
 from dshweb.team.permissions import Permission, may
-from dshweb.usage import charts, checklist, filters, forecasts, reports
+from dshweb.usage import charts, checklist, forecasts, reports
+from dshweb.usage.forms import read_filters
 from providers.contract import Operation
 
 MOST_ALERTS = 5
 MOST_TOKENS = 5
 
 
-def home(request: PageRequest) -> HttpResponse:
+def show_overview(request: PageRequest) -> HttpResponse:
     context = _attention(request) | _usage(request) | _own(request) | {"outlooks": forecasts.pool_forecasts()}
     polling = "HX-Request" in request.headers
     return render(request, "usage/_live.html" if polling else "usage/overview.html", context | {"oob": polling})
@@ -46,7 +47,7 @@ def _usage(request: PageRequest) -> dict[str, Any]:
     chosen = request.GET.get("range") or "24h"
     if chosen not in reports.RANGES:
         raise InvalidInputError(_("The range must be one of %(ranges)s.") % {"ranges": ", ".join(reports.RANGES)})
-    wanted = filters.read(request.GET, request.user)
+    wanted = read_filters(request.GET, request.user)
     report = reports.summarize(reports.RANGES[chosen], wanted)
     return {
         "ranges": reports.RANGES,

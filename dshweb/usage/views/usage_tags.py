@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from dshweb.alerts import notices
 from dshweb.alerts.conditions import BUDGET_SHARE
 from dshweb.team.permissions import ActionLink, may
-from dshweb.usage import filters
+from dshweb.usage.forms import OUTCOMES
 
 register = template.Library()
 register.filter("notice", notices.describe)
@@ -32,7 +32,7 @@ def budget_bar(spent: int, limit: int) -> str:
 
 @register.filter
 def outcome(name: str) -> str:
-    return str(filters.OUTCOMES.get(name, name))
+    return str(OUTCOMES.get(name, name))
 
 
 @register.filter

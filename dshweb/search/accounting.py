@@ -1,0 +1,287 @@
+"""The reserve and settle stages: each attempt's key, budget and ledger rows, a whole batch in one transaction.
+
+An attempt is reserved before the vendor is called, and settled before the caller is answered. So budgets are exact
+across workers, and no answered call can be missing from the ledger. This runs on a thread of its own.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from django.db import connection
+from django.utils import timezone
+
+from dshweb.core.causes import CallError
+from dshweb.core.db.locks import write_lock
+from dshweb.core.db.sql import fetch_all, to_db_time
+from dshweb.pools import selection
+from dshweb.pools.models import Pool
+from dshweb.pools.selection import Credential, KeySelector
+from dshweb.search.callers import Caller
+from dshweb.team import budgets, tokens
+from dshweb.usage import sql
+from dshweb.usage.models import CONNECTION_TEST, KEYLESS, OK, PENDING
+from providers.contract import Operation, VendorFailure
+
+
+@dataclass(slots=True)
+class CallRef:
+    """Says which call a job belongs to."""
+
+    caller: Caller
+    operation: Operation
+    id: int | None = None  # None while the call has no row in the ledger
+
+    @property
+    def is_connection_test(self) -> bool:
+        """A connection test is paid for and recorded, but it suspends no key and takes no key's turn."""
+        return self.caller.via == CONNECTION_TEST
+
+
+@dataclass(slots=True)
+class AttemptPlan:
+    """What an attempt needs."""
+
+    entry_id: str
+    is_fallback: bool
+    credits: int = 0  # the most that it can cost
+    pool: Pool | None = None
+    tried_keys: frozenset[int | None] = frozenset()
+    credential: Credential | None = None  # None asks for the pool's next key
+    is_retry: bool = False
+    error: CallError | None = None  # if the entry has refused it already, so that it is only to be recorded
+
+
+@dataclass(slots=True)
+class Reservation:
+    """An attempt that has its key and its credits, or the error that refused it."""
+
+    call: CallRef
+    plan: AttemptPlan
+    attempt_id: int
+    reserved_at: datetime
+    credential: Credential | None
+    error: CallError | None
+
+    @property
+    def key_id(self) -> int | None:
+        return self.credential.key_id if self.credential else None
+
+    @property
+    def key_name(self) -> str:
+        if self.credential is None:
+            return ""
+        return self.credential.secret.mask if self.credential.secret else KEYLESS
+
+
+@dataclass(slots=True)
+class AttemptResult:
+    outcome: str  # OK or a `Cause`
+    credits: int = 0  # what the member is charged
+    milliseconds: int = 0
+    status: int | None = None
+    key_failure: VendorFailure | None = None  # the vendor's verdict, if it is about the key
+
+
+@dataclass(slots=True)
+class ReserveJob:
+    call: CallRef
+    plan: AttemptPlan
+
+
+@dataclass(slots=True)
+class SettleJob:
+    """An attempt that was answered also ends its call, which spares every search a trip to the database."""
+
+    reservation: Reservation
+    result: AttemptResult
+
+
+@dataclass(slots=True)
+class FailCallJob:
+    call: CallRef
+    cause: str
+    entry_id: str
+
+
+Job = ReserveJob | SettleJob | FailCallJob
+
+
+def write_batch(jobs: list[Job]) -> list[Reservation | None]:
+    """Return a reservation for each `ReserveJob`, and None for each other job."""
+    to_reserve = [job for job in jobs if isinstance(job, ReserveJob)]
+    failed = [job for job in jobs if isinstance(job, FailCallJob)]
+    _tune_sqlite()
+    with write_lock(attempts=len(to_reserve) + sum(job.call.id is None for job in failed)) as id_range:
+        ids, now = iter(id_range), timezone.now()
+        _settle([job for job in jobs if isinstance(job, SettleJob)], now)  # first, since it frees credit
+        reservations = iter(_reserve(to_reserve, ids, now) if to_reserve else ())
+        _fail_calls(failed, ids, now)
+    return [next(reservations) if isinstance(job, ReserveJob) else None for job in jobs]
+
+
+def _tune_sqlite() -> None:
+    """Set up this thread's new connection. Its commits survive a crash, if not the last instant of a power cut.
+
+    With many members and keys, each batch touches pages all over the ledger's indexes, hence the larger sizes.
+    """
+    if connection.connection is None and connection.vendor == "sqlite":
+        for pragma in "synchronous=NORMAL", "cache_size=-16000", "wal_autocheckpoint=10000":
+            fetch_all(f"PRAGMA {pragma}", [])
+
+
+def _reserve(jobs: list[ReserveJob], ids: Iterator[int], now: datetime) -> list[Reservation]:
+    member_budgets = budgets.BatchBudgets([job.call.caller.member for job in jobs], now)
+    keys_needed: Counter[Pool] = Counter()
+    for job in jobs:
+        if job.plan.pool:
+            keys_needed[job.plan.pool] += 1 + len(job.plan.tried_keys)
+    selectors = {pool: KeySelector(pool, count, now) for pool, count in keys_needed.items()}
+
+    reservations = []
+    for job, attempt_id in zip(jobs, ids, strict=False):
+        credential, error = None, job.plan.error
+        if error is None:
+            try:
+                member_budgets.check(job.call.caller.member, job.plan.credits)
+                credential = job.plan.credential or _take_key(job, attempt_id, selectors, now)
+                member_budgets.reserve(job.call.caller.member, job.plan.credits)
+            except CallError as refusal:
+                error = refusal
+        call = CallRef(job.call.caller, job.call.operation, job.call.id or attempt_id)
+        reservations.append(Reservation(call, job.plan, attempt_id, now, credential, error))
+
+    member_budgets.save()
+    _count_key_use(reservations)
+    _insert_rows(reservations, now)
+    _record_token_use([job.call for job in jobs], now)
+    return reservations
+
+
+def _take_key(job: ReserveJob, attempt_id: int, selectors: dict[Pool, KeySelector], now: datetime) -> Credential:
+    """A suspended key that is due for a trial comes first, and otherwise the next in the pool's order."""
+    plan, operation = job.plan, job.call.operation
+    assert plan.pool
+    selector, meter, credential = selectors[plan.pool], plan.pool.vendor.meter, None
+    if job.call.is_connection_test:
+        credential = selector.take_for_probe(plan.tried_keys)
+    elif not plan.tried_keys and meter.counts(operation):
+        credential = selector.take_for_trial()
+    credential = credential or selector.take(plan.tried_keys, attempt_id, meter.amount(operation, plan.credits))
+    if credential is None:
+        raise selection.no_key_error(plan.pool, now)
+    return credential
+
+
+def _gauge_amount(reservation: Reservation, credits: int) -> float:
+    pool = reservation.plan.pool
+    return pool.vendor.meter.amount(reservation.call.operation, credits) if pool else 0
+
+
+def _count_key_use(reservations: list[Reservation]) -> None:
+    amounts: defaultdict[int, float] = defaultdict(float)
+    turns = {}
+    for reservation in reservations:
+        if key_id := reservation.key_id:
+            amounts[key_id] += _gauge_amount(reservation, reservation.plan.credits)
+            if not reservation.call.is_connection_test:
+                turns[key_id] = reservation.attempt_id
+    selection.add_usage(amounts, turns)
+
+
+def _insert_rows(reservations: list[Reservation], now: datetime) -> None:
+    calls, attempts, started_at = [], [], to_db_time(now)
+    for reservation in reservations:
+        call, plan, error = reservation.call, reservation.plan, reservation.error
+        assert call.id
+        if call.id == reservation.attempt_id:
+            calls.append(_call_row(call, call.id, started_at, plan.entry_id, PENDING))
+        if error and plan.tried_keys:  # it only ran out of keys, which its earlier attempts already show
+            continue
+        attempts.append(
+            sql.NewAttempt(
+                id=reservation.attempt_id,
+                call_id=call.id,
+                started_at=started_at,
+                entry=plan.entry_id,
+                fallback=plan.is_fallback,
+                pool_id=plan.pool.pk if plan.pool else None,
+                key_id=reservation.key_id,
+                credential=reservation.key_name,
+                outcome=error.cause.value if error else PENDING,
+                credits=0 if error else plan.credits,
+            )
+        )
+    sql.insert_rows(calls, attempts)
+
+
+def _call_row(call: CallRef, call_id: int, started_at: object, entry_id: str, outcome: str) -> sql.NewCall:
+    token = call.caller.token
+    return sql.NewCall(
+        id=call_id,
+        started_at=started_at,
+        member_id=call.caller.member.pk,
+        token_id=token.pk if token else None,
+        token_name=token.name if token else "",
+        via=call.caller.via,
+        operation=call.operation.value,
+        attempted=call.id is not None,
+        entry=entry_id,
+        outcome=outcome,
+    )
+
+
+def _record_token_use(calls: list[CallRef], now: datetime) -> None:
+    used = [call.caller.token for call in calls]
+    tokens.record_use([token.pk for token in used if token and tokens.should_record_use(token, now)], now)
+
+
+def _settle(jobs: list[SettleJob], now: datetime) -> None:
+    """Most attempts cost what was reserved. For each of the others, the difference is charged or refunded."""
+    answered_calls, as_reserved = [], []
+    member_corrections: Counter[tuple[int, date]] = Counter()
+    key_corrections: defaultdict[int, float] = defaultdict(float)
+    for job in jobs:
+        reservation, result = job.reservation, job.result
+        call, reserved = reservation.call, reservation.plan.credits
+        assert call.id
+        row = sql.FinishedAttempt(
+            str(result.outcome), result.status, result.milliseconds, result.credits, reservation.attempt_id
+        )
+        if result.credits == reserved:
+            as_reserved.append(row)
+        elif sql.finish_attempt(row):
+            member_corrections[call.caller.member.pk, reservation.reserved_at.date()] += result.credits - reserved
+            if key_id := reservation.key_id:
+                key_corrections[key_id] += _gauge_amount(reservation, result.credits)
+                key_corrections[key_id] -= _gauge_amount(reservation, reserved)
+        if result.outcome == OK:
+            answered_calls.append(sql.FinishedCall(OK, reservation.plan.entry_id, result.milliseconds, call.id))
+        _update_key_state(reservation, result, now)
+    sql.finish_rows(answered_calls, as_reserved)
+    budgets.charge(member_corrections)
+    selection.add_usage(key_corrections, {})
+
+
+def _update_key_state(reservation: Reservation, result: AttemptResult, now: datetime) -> None:
+    credential, plan = reservation.credential, reservation.plan
+    assert credential
+    may_change = plan.pool is not None and not reservation.call.is_connection_test
+    if result.outcome == OK and (credential.on_trial or (plan.is_retry and may_change)):
+        selection.reinstate_key(credential, reservation.reserved_at)
+    elif result.key_failure and may_change:
+        selection.suspend_key(credential, result.key_failure, now)
+
+
+def _fail_calls(jobs: list[FailCallJob], ids: Iterator[int], now: datetime) -> None:
+    """A call that made no attempt has no row yet, so it gets one here."""
+    finished, unattempted = [], []
+    for job in jobs:
+        if job.call.id:
+            finished.append(sql.FinishedCall(job.cause, job.entry_id, 0, job.call.id))
+        else:
+            unattempted.append(_call_row(job.call, next(ids), to_db_time(now), job.entry_id, job.cause))
+    sql.finish_rows(finished, [])
+    sql.insert_rows(unattempted, [])
+    _record_token_use([job.call for job in jobs], now)

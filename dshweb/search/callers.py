@@ -1,0 +1,50 @@
+"""The first stage: who is calling, and the team's configuration as it stands at that moment."""
+
+from dataclasses import dataclass, field
+
+from dshweb.core.db.locks import current_config_version
+from dshweb.entries import snapshots
+from dshweb.entries.snapshots import Entries
+from dshweb.routing import routes
+from dshweb.routing.routes import Route
+from dshweb.team import tokens
+from dshweb.team.models import Member, Token
+from providers.contract import Operation
+
+
+@dataclass
+class CachedConfig:
+    """What a worker keeps in memory until the config version changes. A call uses one from start to finish."""
+
+    version: str
+    entries: Entries
+    tokens: dict[str, Token] = field(default_factory=dict)  # by digest; only those that have been presented
+    _routes: dict[Operation, Route] = field(default_factory=dict)
+
+    def route(self, operation: Operation) -> Route:
+        if operation not in self._routes:
+            self._routes[operation] = routes.plan_route(self.entries, operation)
+        return self._routes[operation]
+
+
+@dataclass(slots=True)
+class Caller:
+    member: Member
+    token: Token | None  # a connection test comes from a signed-in page, and has none
+    via: str  # the client's format, or CONNECTION_TEST
+    config: CachedConfig
+
+
+class ConfigCache:
+    def __init__(self) -> None:
+        self._config: CachedConfig | None = None
+
+    def look_up(self, digests: list[str]) -> list[tuple[CachedConfig, Token | None]]:
+        """Find a batch of tokens, each with the current config. It usually takes one small query for them all."""
+        version = current_config_version()  # read first, so that a change made while we load is noticed next time
+        if self._config is None or self._config.version != version:
+            self._config = CachedConfig(version, snapshots.list_entries(built_in_only=True))
+        known = self._config.tokens
+        if unknown := {digest for digest in digests if digest and digest not in known}:
+            known |= {token.digest: token for token in tokens.of_active_members().filter(digest__in=unknown)}
+        return [(self._config, known.get(digest)) for digest in digests]

@@ -1,0 +1,1 @@
+"""The API for usage, forecasts, calls and the audit log."""

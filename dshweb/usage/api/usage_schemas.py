@@ -1,0 +1,134 @@
+"""The usage API's answers. The CSV exports have the same fields as their columns."""
+
+from datetime import date, datetime
+from typing import Any, Self
+
+from pydantic import Field
+
+from dshweb.core.api import Number, ResponseBody
+from dshweb.team.models import AuditEvent
+from dshweb.usage.models import Attempt, Call
+from dshweb.usage.totals import CallTotals
+
+
+class TotalsResponse(ResponseBody):
+    calls: int
+    failures: int
+    credits: int
+    mean_milliseconds: int | None = Field(description="The vendor's mean time over the answered calls")
+
+    @classmethod
+    def of(cls, totals: CallTotals, **fields: Any) -> Self:
+        sums = {"calls": totals.calls, "failures": totals.failures, "credits": totals.credits}
+        return cls(**sums, mean_milliseconds=totals.mean_latency, **fields)
+
+
+class PeriodTotalsResponse(TotalsResponse):
+    start: datetime
+
+
+class DayTotalsResponse(TotalsResponse):
+    day: date
+
+
+class EntryTotalsResponse(TotalsResponse):
+    entry: str
+
+
+class MemberTotalsResponse(TotalsResponse):
+    member: str
+
+
+class UsageResponse(TotalsResponse):
+    p95_milliseconds: int | None
+    series: list[PeriodTotalsResponse]
+    entries: list[EntryTotalsResponse]
+    members: list[MemberTotalsResponse]
+
+
+class ForecastResponse(ResponseBody):
+    pool: str
+    kind: str
+    remaining: Number | None
+    stale: bool
+    per_day: Number
+    early: bool = Field(description="Whether the rate comes from less than a day of usage checks")
+    days_left: Number | None
+    runs_out_at: datetime | None
+    resets_at: datetime | None
+    counted: Number = Field(description="What dshweb itself has used")
+    counted_calls: int
+    priced: bool = Field(description="False if the vendor's calls have no fixed price, so that `counted` stays 0")
+    reported: Number | None = Field(description="What the vendor counts for the same time")
+    elsewhere: Number = Field(description="What the vendor counts that dshweb cannot have used")
+
+
+class AttemptResponse(ResponseBody):
+    id: int
+    call: int
+    at: datetime
+    member: str
+    via: str
+    entry: str
+    fallback: bool
+    operation: str
+    outcome: str
+    status: int | None = Field(description="The HTTP status of the vendor's reply")
+    milliseconds: int
+    credits: int
+    key_id: int | None = Field(None, description="Left out for those who may not see keys")
+    key: str | None = Field(None, description="The key's mask. Left out for those who may not see keys")
+
+    @classmethod
+    def of(cls, call: Call, attempt: Attempt, *, with_key: bool) -> Self:
+        key: dict[str, Any] = {"key_id": attempt.key_id, "key": attempt.credential or None} if with_key else {}
+        return cls(
+            id=attempt.pk,
+            call=call.pk,
+            at=attempt.started_at,
+            member=call.member.name,
+            via=call.via,
+            entry=attempt.entry,
+            fallback=attempt.fallback,
+            operation=call.operation,
+            outcome=attempt.outcome,
+            status=attempt.status,
+            milliseconds=attempt.milliseconds,
+            credits=attempt.credits,
+            **key,
+        )
+
+
+class CallResponse(ResponseBody):
+    id: int
+    outcome: str = Field(description="`ok`, `pending`, or the cause that the caller was given")
+    credits: int
+    token: str | None = Field(description="The token's name. Null for a connection test, and for calls made by 0.1.0")
+    token_id: int | None
+    attempts: list[AttemptResponse] = Field(description="A call that had none is shown with one that was not sent")
+
+
+class CallsResponse(ResponseBody):
+    calls: list[CallResponse]
+    older: int | None = Field(description="The `before` that gives the next page")
+
+
+class AuditEventResponse(ResponseBody):
+    id: int
+    at: datetime
+    member: str | None = Field(description="Null for the server itself, and for the command line")
+    action: str
+    target: str
+    detail: str
+
+    @classmethod
+    def of(cls, event: AuditEvent) -> Self:
+        member = event.actor.name if event.actor else None
+        return cls(
+            id=event.pk, at=event.at, member=member, action=event.action, target=event.target, detail=event.detail
+        )
+
+
+class AuditEventsResponse(ResponseBody):
+    events: list[AuditEventResponse]
+    older: int | None = Field(description="The `before` that gives the next page")
