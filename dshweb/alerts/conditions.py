@@ -1,4 +1,7 @@
-"""What is wrong now. It takes less to keep an incident open than to open one, so that none flaps at its threshold."""
+"""What is wrong at this moment. `incidents` opens an incident for each condition, and closes it when that has gone.
+
+A figure must recover well past its threshold before its incident closes, so that none opens and closes repeatedly.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -27,17 +30,17 @@ from providers.replies import Json
 
 LOW_SHARE = 0.1
 BUDGET_SHARE = 0.8
-SLACK = 1.25  # how far past its threshold a figure must recover
+RECOVERY_MARGIN = 1.25  # how far past its threshold a figure must recover
 INVALID_PER_POOL = 10  # a bad paste must not become a thousand messages
 
 BRIEF_SECONDS = 60  # a rate limit that ends sooner than this is no incident
-WANTED_FOR = timedelta(days=1)  # after a call that no entry could take
+WANTED_FOR = timedelta(days=1)  # after a fetch that no entry could take, the team is taken to rely on fetches
 
 RECENT = timedelta(minutes=15)
 RECENT_CALLS = 20
 MIN_FAILURES = 3
 ANSWERS_TO_RECOVER = 5
-LONG_RUN = 10  # refusals without an answer among them, after which even a rate limit or a bad request is an incident
+LONG_RUN = 10  # after this many refusals in a row, even rate limits and bad requests are an incident
 
 _VENDOR_FAULTS = {
     Cause.OUTAGE,
@@ -53,54 +56,53 @@ _VENDOR_FAULTS = {
 }
 _KEY_FAULTS = {Cause.WRONG_KEY, Cause.NO_CREDIT}  # a pool has alerts of its own for these
 
-Open = Collection[tuple[str, str]]  # kinds and subjects
+OpenIncidents = Collection[tuple[str, str]]  # the kind and the subject of each
 
 
 class Condition(NamedTuple):
     kind: str
     subject: str
-    facts: Json | None  # None: nothing new is known, and an open incident stays as it is
+    facts: Json | None  # None if nothing new is known: no incident opens, and an open one stays as it is
     member_id: int | None = None
 
 
-def current(opened: Open) -> list[Condition]:
+def find_conditions(opened: OpenIncidents) -> Iterator[Condition]:
     status = TeamStatus(snapshots.list_entries(built_in_only=True))
     entries = [entry for entry in status.entries.values() if entry.enabled and entry.plugin.vendor]
-    relied_on = {entry.pool_name for entry in entries if entry.source in (KeySource.POOL, KeySource.NONE)}
-    return [
-        *not_serving(status, opened),
-        *(
-            found
-            for forecast in forecasts.pool_forecasts()
-            if forecast.pool.name in relied_on
-            for found in _pool(forecast, opened)
-        ),
-        *_invalid_keys(opened),
-        *(found for entry in entries for found in _vendor(entry)),
-        *_budgets(opened),
-    ]
+    pools_in_use = {entry.pool_name for entry in entries if entry.source in (KeySource.POOL, KeySource.NONE)}
+    yield from not_serving(status, opened)
+    for forecast in forecasts.pool_forecasts():
+        if forecast.pool.name in pools_in_use:
+            yield from _pool_low_or_empty(forecast, opened)
+    yield from _invalid_keys(opened)
+    for entry in entries:
+        yield from _vendor_failing(entry)
+    yield from _budgets_nearly_used(opened)
 
 
-def not_serving(status: TeamStatus, opened: Open) -> Iterator[Condition]:
-    """Searches, and fetches, that the team relies on and that would be refused. One cause is one incident."""
+def not_serving(status: TeamStatus, opened: OpenIncidents) -> Iterator[Condition]:
+    """Searches or fetches would be refused, and the team relies on them. If both have one cause, it is one incident."""
     in_use = ledger.has_ever_searched() or (IncidentKind.NOT_SERVING, Operation.SEARCH) in opened
     failures = {
         service.operation: service.failure
         for service in status.services()
         if service.failure and _is_relied_on(service, status.entries, in_use)
     }
-    one_cause = len(failures) > 1 and len({(one.cause, one.entry_id) for one in failures.values()}) == 1
-    together = one_cause and (IncidentKind.NOT_SERVING, Operation.FETCH) not in opened
-    for operation, failure in list(failures.items())[: 1 if together else None]:
-        facts = {"operations": list(failures) if together else [operation], "cause": failure.cause}
-        brief = failure.retry_after is not None and failure.retry_after <= BRIEF_SECONDS
-        yield Condition(
-            IncidentKind.NOT_SERVING, operation.value, None if brief else facts | _reasons(status, operation)
-        )
+    has_one_cause = len(failures) > 1 and len({(error.cause, error.entry_id) for error in failures.values()}) == 1
+    groups = [[operation] for operation in failures]
+    if has_one_cause and (IncidentKind.NOT_SERVING, Operation.FETCH) not in opened:
+        groups = [list(failures)]
+    for operations in groups:
+        operation, error = operations[0], failures[operations[0]]
+        if error.retry_after is not None and error.retry_after <= BRIEF_SECONDS:
+            yield Condition(IncidentKind.NOT_SERVING, operation.value, None)
+        else:
+            facts = {"operations": operations, "cause": error.cause} | _reason_and_remedy(status, operation)
+            yield Condition(IncidentKind.NOT_SERVING, operation.value, facts)
 
 
 def _is_relied_on(service: ServingStatus, entries: snapshots.Entries, in_use: bool) -> bool:
-    """Not while a new installation is still being set up, nor for fetches in a team that only searches."""
+    """False while a new installation is still being set up, and for fetches in a team that only searches."""
     offered = pins.entries_offering(entries, service.operation).values()
     if any(entry.enabled for entry in offered):
         return True
@@ -115,11 +117,11 @@ def _is_relied_on(service: ServingStatus, entries: snapshots.Entries, in_use: bo
     return refused.filter(operation=service.operation).exists()
 
 
-def _reasons(status: TeamStatus, operation: Operation) -> Json:
+def _reason_and_remedy(status: TeamStatus, operation: Operation) -> Json:
     def failure() -> CallError:
-        found = status.service(operation).failure
-        assert found
-        return found
+        error = status.service(operation).failure
+        assert error
+        return error
 
     return {
         "reason": _in_each_language(lambda: failure().message),
@@ -127,16 +129,16 @@ def _reasons(status: TeamStatus, operation: Operation) -> Json:
     }
 
 
-def _in_each_language(say: Callable[[], str]) -> dict[str, str]:
-    """For a sentence that depends on more than an incident's facts could hold."""
-    said = {}
+def _in_each_language(write: Callable[[], str]) -> dict[str, str]:
+    """Store a sentence in every language, where it depends on more than an incident's facts could hold."""
+    sentences = {}
     for language, _name in settings.LANGUAGES:
         with translation.override(language):
-            said[language] = say()
-    return said
+            sentences[language] = write()
+    return sentences
 
 
-def _pool(forecast: Forecast, opened: Open) -> Iterator[Condition]:
+def _pool_low_or_empty(forecast: Forecast, opened: OpenIncidents) -> Iterator[Condition]:
     gauge, name = forecast.gauge, forecast.pool.name
     was_low = (IncidentKind.POOL_LOW, name) in opened
     resets_at = gauge.resets_at.isoformat() if gauge.resets_at else None
@@ -149,9 +151,9 @@ def _pool(forecast: Forecast, opened: Open) -> Iterator[Condition]:
         yield Condition(IncidentKind.POOL_EMPTY, name, facts)
         yield Condition(IncidentKind.POOL_LOW, name, None)  # running out is no recovery from being low
     elif gauge.remaining is not None:
-        slack, days_left = SLACK if was_low else 1, forecast.days_at_this_rate
-        ends_too_soon = days_left is not None and days_left < forecast.days_needed * slack
-        if gauge.remaining <= (gauge.limit or 0) * LOW_SHARE * slack or ends_too_soon:
+        margin, days_left = RECOVERY_MARGIN if was_low else 1, forecast.days_at_this_rate
+        ends_too_soon = days_left is not None and days_left < forecast.days_needed * margin
+        if gauge.remaining <= (gauge.limit or 0) * LOW_SHARE * margin or ends_too_soon:
             facts = {
                 "pool": name,
                 "currency": gauge.currency,
@@ -164,67 +166,65 @@ def _pool(forecast: Forecast, opened: Open) -> Iterator[Condition]:
             yield Condition(IncidentKind.POOL_LOW, name, facts)
 
 
-def _invalid_keys(opened: Open) -> Iterator[Condition]:
+def _invalid_keys(opened: OpenIncidents) -> Iterator[Condition]:
     invalid = key_states.with_state(Key.objects.all()).filter(state=KeyState.INVALID)  # type: ignore[misc]
     rows = invalid.order_by("pk").values_list("pk", "pool__name", "mask", "label", "reason")
-    told: Counter[str] = Counter()
+    count_by_pool: Counter[str] = Counter()
     for pk, pool, mask, label, reason in sorted(
         rows, key=lambda row: (IncidentKind.KEY_INVALID, str(row[0])) not in opened
     ):
-        told[pool] += 1
-        if told[pool] <= INVALID_PER_POOL:
+        count_by_pool[pool] += 1
+        if count_by_pool[pool] <= INVALID_PER_POOL:
             facts = {"pool": pool, "keyId": pk, "key": mask, "label": label, "reason": reason}
             yield Condition(IncidentKind.KEY_INVALID, str(pk), facts)
 
 
-def _vendor(entry: Snapshot) -> Iterator[Condition]:
-    """Judged on each call's last word from this entry. Silence is no recovery. A probe counts only if it passes."""
-    rows, since = (
-        list(
-            Attempt.objects.filter(entry=entry.id)
-            .select_related("call")
-            .order_by("-call_id", "-pk")[: 5 * RECENT_CALLS]
-        ),
-        timezone.now() - RECENT,
-    )
-    answered_lately = any(row.outcome == OK and row.started_at > since for row in rows)
-    calls = _last_words(rows, _is_fault)
-    if not answered_lately and len(run := _last_words(rows, _is_refusal)) >= LONG_RUN:
-        calls = run if all(call.outcome != OK for call in run[:LONG_RUN]) else calls
-    if [call.outcome for call in calls[:ANSWERS_TO_RECOVER]] == [OK] * ANSWERS_TO_RECOVER:
+def _vendor_failing(entry: Snapshot) -> Iterator[Condition]:
+    """Judge each recent call by its last attempt at this entry. Only answers end the incident; silence does not."""
+    since = timezone.now() - RECENT
+    newest_first = Attempt.objects.filter(entry=entry.id).select_related("call").order_by("-call_id", "-pk")
+    attempts = list(newest_first[: 5 * RECENT_CALLS])
+    latest = _last_of_each_call(attempts, _is_vendor_fault)
+    if not any(attempt.outcome == OK and attempt.started_at > since for attempt in attempts):
+        with_refusals = _last_of_each_call(attempts, _is_refusal)
+        if len(with_refusals) >= LONG_RUN and all(attempt.outcome != OK for attempt in with_refusals[:LONG_RUN]):
+            latest = with_refusals
+    if [attempt.outcome for attempt in latest[:ANSWERS_TO_RECOVER]] == [OK] * ANSWERS_TO_RECOVER:
         return
-    recent = [call for call in calls if call.started_at > since]
-    faults = [call.outcome for call in recent if call.outcome != OK]
-    if len(faults) >= MIN_FAILURES and 2 * len(faults) >= len(recent):
-        facts = {"entry": entry.id, "vendor": entry.vendor.name, "cause": faults[0]}
-        remedy = _in_each_language(lambda: remedies.remedy(Cause(faults[0]), entry))
-        counts = {"failures": len(faults), "calls": len(recent)}
+    recent = [attempt for attempt in latest if attempt.started_at > since]
+    causes = [attempt.outcome for attempt in recent if attempt.outcome != OK]
+    if len(causes) >= MIN_FAILURES and 2 * len(causes) >= len(recent):
+        facts = {"entry": entry.id, "vendor": entry.vendor.name, "cause": causes[0]}
+        remedy = _in_each_language(lambda: remedies.remedy(Cause(causes[0]), entry))
+        counts = {"failures": len(causes), "calls": len(recent)}
         yield Condition(IncidentKind.VENDOR_FAILING, entry.id, facts | counts | {"remedy": remedy})
-    elif faults or not recent:
+    elif causes or not recent:
         yield Condition(IncidentKind.VENDOR_FAILING, entry.id, None)
 
 
-def _last_words(rows: list[Attempt], counts: Callable[[Attempt], bool]) -> list[Attempt]:
-    """For each of the latest calls, its last attempt that was answered or that `counts`. Newest first."""
-    latest: dict[int, Attempt] = {}
-    for row in rows:
-        if row.outcome == OK or (counts(row) and row.call.via != CONNECTION_TEST):
-            latest.setdefault(row.call_id, row)
-    return list(latest.values())[:RECENT_CALLS]
+def _last_of_each_call(attempts: list[Attempt], is_failure: Callable[[Attempt], bool]) -> list[Attempt]:
+    """Each call's last attempt that was answered or is a failure. A connection test counts only if it passes."""
+    by_call: dict[int, Attempt] = {}
+    for attempt in attempts:
+        if attempt.outcome == OK or (is_failure(attempt) and attempt.call.via != CONNECTION_TEST):
+            by_call.setdefault(attempt.call_id, attempt)
+    return list(by_call.values())[:RECENT_CALLS]
 
 
-def _is_fault(row: Attempt) -> bool:
-    """A call that was never sent says nothing of the vendor."""
-    return bool(row.credential) and (row.outcome in _VENDOR_FAULTS or (row.outcome in _KEY_FAULTS and not row.pool_id))
+def _is_vendor_fault(attempt: Attempt) -> bool:
+    """An attempt that was never sent says nothing of the vendor."""
+    is_unpooled_key_fault = attempt.outcome in _KEY_FAULTS and not attempt.pool_id
+    return bool(attempt.credential) and (attempt.outcome in _VENDOR_FAULTS or is_unpooled_key_fault)
 
 
-def _is_refusal(row: Attempt) -> bool:
-    """A fault, or what is usually the caller's doing: too many calls, or a search that the vendor would not take."""
-    bad_search = row.outcome == Cause.BAD_REQUEST and row.call.operation == Operation.SEARCH and bool(row.credential)
-    return _is_fault(row) or bad_search or row.outcome == Cause.RATE_LIMIT
+def _is_refusal(attempt: Attempt) -> bool:
+    """A vendor's fault, or what is usually the caller's: too many calls, or a search that the vendor would not take."""
+    was_sent_search = attempt.call.operation == Operation.SEARCH and bool(attempt.credential)
+    is_bad_search = was_sent_search and attempt.outcome == Cause.BAD_REQUEST
+    return _is_vendor_fault(attempt) or is_bad_search or attempt.outcome == Cause.RATE_LIMIT
 
 
-def _budgets(opened: Open) -> Iterator[Condition]:
+def _budgets_nearly_used(opened: OpenIncidents) -> Iterator[Condition]:
     today = timezone.now().date()
     limited = list(members.active().exclude(daily_credits=None, monthly_credits=None))
     used = budgets.credits_used([member.pk for member in limited], today)
@@ -236,7 +236,11 @@ def _budgets(opened: Open) -> Iterator[Condition]:
             ("month", used[member.pk].this_month, member.monthly_credits, budgets.next_month(today)),
         ]:
             subject = f"{member.pk} {period}"
-            counted = spent * SLACK if (IncidentKind.BUDGET, subject) in opened else spent - reserved.get(member.pk, 0)
+            counted = (
+                spent * RECOVERY_MARGIN
+                if (IncidentKind.BUDGET, subject) in opened
+                else spent - reserved.get(member.pk, 0)
+            )
             if limit is not None and max(counted, 0) >= limit * BUDGET_SHARE:
                 facts = {"member": member.name, "period": period, "used": spent, "limit": limit}
                 yield Condition(IncidentKind.BUDGET, subject, facts | {"resetsAt": resets_at.isoformat()}, member.pk)

@@ -1,4 +1,4 @@
-"""Sending messages to webhooks: in order for each, by one worker, and again after a failure."""
+"""Sending messages to webhooks. Each webhook's messages go in order, and one that fails is tried again later."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -17,12 +17,12 @@ from dshweb.core.db.threads import in_thread
 from dshweb.search.engine import Engine
 from providers.replies import Json
 
-SECONDS = 10
+TIMEOUT_SECONDS = 10
 REPLY_BYTES = 64 * 1024
-LEASE = timedelta(minutes=1)  # after which a worker that took a message is taken for dead
-WAITS = [timedelta(minutes=minutes) for minutes in (0.25, 1, 5, 15, 60, 180, 360, 720)]
+LEASE = timedelta(minutes=1)  # if the worker that claimed a message has not finished by then, another may
+RETRY_DELAYS = [timedelta(minutes=minutes) for minutes in (0.25, 1, 5, 15, 60, 180, 360, 720)]
 # The least time between two messages. DingTalk takes 20 a minute, and this leaves room for someone's tests.
-PACE: dict[str, timedelta] = {
+MIN_INTERVALS: dict[str, timedelta] = {
     WebhookFormat.DINGTALK: timedelta(seconds=4),
     WebhookFormat.FEISHU: timedelta(seconds=1),
     WebhookFormat.SLACK: timedelta(seconds=1),
@@ -31,21 +31,22 @@ PACE: dict[str, timedelta] = {
 
 async def send_due(engine: Engine) -> None:
     """At most one message for each webhook in a round."""
-    await asyncio.gather(*(_deliver(engine, delivery) for delivery in await in_thread(_claim)))
+    await asyncio.gather(*(_deliver(engine, delivery) for delivery in await in_thread(_claim_due)))
 
 
 async def send_test(engine: Engine, webhook: Webhook) -> str:
-    """Returns what went wrong, or ""."""
+    """Return what went wrong, or "" if the message was accepted."""
     with translation.override(webhook.language):
         message = WebhookMessage(
             f"dshweb: {_('This is a test. Alerts will arrive here.')}", {"event": WebhookEvent.TEST.value}
         )
     error = await _send(engine, webhook, message)
-    await in_thread(_settle_test, webhook, error)
+    await in_thread(_record_test, webhook, error)
     return error
 
 
 def record(incident: Incident) -> Json:
+    """An incident as a JSON webhook and the API give it."""
     notice = notices.describe(incident)
     return {
         "id": incident.pk,
@@ -73,14 +74,14 @@ def _message(delivery: Delivery) -> WebhookMessage:
 
 
 async def _deliver(engine: Engine, delivery: Delivery) -> None:
-    await in_thread(_settle, delivery, await _send(engine, delivery.webhook, _message(delivery)))
+    await in_thread(_record_delivery, delivery, await _send(engine, delivery.webhook, _message(delivery)))
 
 
 async def _send(engine: Engine, webhook: Webhook, message: WebhookMessage) -> str:
     url, secret = await in_thread(webhook.unseal)
     post = webhook_formats.post(webhook.format, message, url, secret, timezone.now())
     try:
-        async with asyncio.timeout(SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             reply = await engine.client.send("POST", post.url, limit=REPLY_BYTES, headers=post.headers, body=post.body)
     except TimeoutError:
         return _("The service did not answer in time.")
@@ -89,40 +90,42 @@ async def _send(engine: Engine, webhook: Webhook, message: WebhookMessage) -> st
     return webhook_formats.refusal(webhook.format, reply)
 
 
-def _claim() -> list[Delivery]:
+def _claim_due() -> list[Delivery]:
     now = timezone.now()
-    heads = Delivery.objects.values("webhook").annotate(first=Min("pk")).values("first")
-    due = Delivery.objects.filter(pk__in=heads, due_at__lte=now)
+    oldest_of_each = Delivery.objects.values("webhook").annotate(first=Min("pk")).values("first")
+    due = Delivery.objects.filter(pk__in=oldest_of_each, due_at__lte=now)
     if not due.exists():
         return []
     with write_lock():
-        claimed = [one for one in due.select_related("webhook", "incident") if _has_rested(one.webhook, now)]
+        claimed = [
+            delivery for delivery in due.select_related("webhook", "incident") if _may_send(delivery.webhook, now)
+        ]
         Delivery.objects.filter(pk__in=[delivery.pk for delivery in claimed]).update(due_at=now + LEASE)
     return claimed
 
 
-def _has_rested(webhook: Webhook, now: datetime) -> bool:
+def _may_send(webhook: Webhook, now: datetime) -> bool:
     """The time of its last message is in the database, so all workers together keep one pace."""
-    return webhook.tried_at is None or now - webhook.tried_at >= PACE.get(webhook.format, timedelta())
+    return webhook.tried_at is None or now - webhook.tried_at >= MIN_INTERVALS.get(webhook.format, timedelta())
 
 
-def _settle(delivery: Delivery, error: str) -> None:
+def _record_delivery(delivery: Delivery, error: str) -> None:
     with write_lock():
-        _note(delivery.webhook, error)
+        _record_last_try(delivery.webhook, error)
         row = Delivery.objects.filter(pk=delivery.pk)
-        if error and delivery.tries < len(WAITS):
-            row.update(tries=delivery.tries + 1, due_at=timezone.now() + WAITS[delivery.tries])
+        if error and delivery.tries < len(RETRY_DELAYS):
+            row.update(tries=delivery.tries + 1, due_at=timezone.now() + RETRY_DELAYS[delivery.tries])
         else:
             row.delete()
 
 
-def _settle_test(webhook: Webhook, error: str) -> None:
+def _record_test(webhook: Webhook, error: str) -> None:
     with write_lock():
-        _note(webhook, error)
+        _record_last_try(webhook, error)
         if not error:  # it works again, so what is waiting need not sit out a long pause
             soon = timezone.now() + LEASE
             Delivery.objects.filter(webhook=webhook, due_at__gt=soon).update(due_at=timezone.now())
 
 
-def _note(webhook: Webhook, error: str) -> None:
+def _record_last_try(webhook: Webhook, error: str) -> None:
     Webhook.objects.filter(pk=webhook.pk).update(tried_at=timezone.now(), error=error[:400])

@@ -13,17 +13,18 @@ from dshweb.usage.rollups import ROWS_KEPT
 
 
 def review() -> None:
+    """Bring the open incidents into line with the present conditions, and queue a message for each change."""
     opened = {(row.kind, row.subject): row for row in Incident.objects.filter(closed_at=None).order_by("pk")}
-    found = {(condition.kind, condition.subject): condition for condition in conditions.current(opened)}
+    found = {(condition.kind, condition.subject): condition for condition in conditions.find_conditions(opened)}
     ended = [incident for name, incident in opened.items() if name not in found]
-    begun, changed = [], []
+    new_incidents, changed = [], []
     for name, (kind, subject, facts, member_id) in found.items():
         if facts and name not in opened:
-            begun.append(Incident(kind=kind, subject=subject, facts=facts, member_id=member_id))
+            new_incidents.append(Incident(kind=kind, subject=subject, facts=facts, member_id=member_id))
         elif facts and facts != opened[name].facts:
             opened[name].facts = facts
             changed.append(opened[name])
-    if not (begun or ended or changed):
+    if not (new_incidents or ended or changed):
         return
     with write_lock():
         still_open = Incident.objects.filter(closed_at=None).values_list("pk", flat=True)
@@ -31,14 +32,14 @@ def review() -> None:
             return  # another worker was quicker
         Incident.objects.bulk_update(changed, ["facts"])
         Incident.objects.filter(pk__in=[incident.pk for incident in ended]).update(closed_at=timezone.now())
-        Incident.objects.bulk_create(begun)
-        news = [(incident, WebhookEvent.RESOLVED) for incident in ended] + [
-            (incident, WebhookEvent.OPENED) for incident in begun
+        Incident.objects.bulk_create(new_incidents)
+        events = [(incident, WebhookEvent.RESOLVED) for incident in ended] + [
+            (incident, WebhookEvent.OPENED) for incident in new_incidents
         ]
         Delivery.objects.bulk_create(
             Delivery(webhook=webhook, incident=incident, event=event)
             for webhook in Webhook.objects.all()
-            for incident, event in news
+            for incident, event in events
         )
 
 
@@ -48,7 +49,7 @@ def delete_old_incidents() -> None:
 
 
 def open_for(viewer: Member) -> list[Incident]:
-    """Most urgent first. That an empty pool is also low goes without saying."""
+    """The open incidents that the viewer may see, most urgent first. An empty pool is not also listed as low."""
     found = sorted(
         _visible(viewer).filter(closed_at=None), key=lambda row: (IncidentKind.values.index(row.kind), row.pk)
     )
@@ -57,7 +58,7 @@ def open_for(viewer: Member) -> list[Incident]:
 
 
 def as_of_now(viewer: Member, status: TeamStatus) -> list[Incident]:
-    """`open_for`, except that whether calls are served is asked afresh, and does not wait for the next review."""
+    """Like `open_for`, but whether calls are served is worked out now, without waiting for the next review."""
     stored = open_for(viewer)
     opened_at = {(row.kind, row.subject): row.opened_at for row in stored}
     fresh = [

@@ -21,7 +21,9 @@ class IncidentKind(models.TextChoices):
 
 
 class Incident(models.Model):
-    """It holds facts rather than sentences, so that each reader gets their own language and time zone."""
+    """An alert, from when it opens until it is resolved.
+
+    It holds facts rather than sentences, so that each reader gets their own language and time zone."""
 
     kind = models.CharField(max_length=16, choices=IncidentKind)
     subject = models.CharField(max_length=128)
@@ -76,7 +78,7 @@ class WebhookEvent(models.TextChoices):
 
 
 class Delivery(models.Model):
-    """A message that a webhook has yet to accept."""
+    """A message that is waiting to be sent to a webhook."""
 
     webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries")
     incident = models.ForeignKey(Incident, models.CASCADE)

@@ -18,7 +18,7 @@ from providers.replies import Json
 
 @dataclass(frozen=True)
 class Notice:
-    urgent: bool  # searches are failing, or a key is
+    urgent: bool  # whether calls or a key are failing already
     title: str
     detail: str
     remedy: str
@@ -138,8 +138,8 @@ def _time(iso: str) -> str:
     return f"{formats.date_format(moment, 'Y-m-d H:i')} {zone}"
 
 
-def _in_this_language(said: dict[str, str]) -> str:
-    return said.get(translation.get_language() or "") or said[settings.LANGUAGE_CODE]
+def _in_this_language(sentences: dict[str, str]) -> str:
+    return sentences.get(translation.get_language() or "") or sentences[settings.LANGUAGE_CODE]
 
 
 _WRITERS: dict[str, Callable[[Json], Notice]] = {

@@ -1,4 +1,4 @@
-"""Each chat service's request, its signature, and how it says no."""
+"""How to send a message to each chat service, and how to tell that the service has refused it."""
 
 import base64
 import hmac
@@ -23,7 +23,7 @@ _TOO_FAST = {130101, 410100, 11232}  # DingTalk's two codes for it, and Feishu's
 @dataclass(frozen=True)
 class WebhookMessage:
     text: str
-    record: Json  # the same, for a program
+    record: Json  # the same message as data, for a program
 
 
 @dataclass(frozen=True, repr=False)

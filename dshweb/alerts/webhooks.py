@@ -28,7 +28,7 @@ def get(webhook_id: int) -> Webhook:
 
 
 def add(name: str, format: str, url: str, secret: str, language: str, *, by: Member) -> Webhook:
-    """It is told of the incidents that are open, so that no recovery comes without its incident."""
+    """The new webhook is told of the open incidents, so that it never hears of only their end."""
     name, url, secret = name.strip(), url.strip(), secret.strip()
     problems = {
         "name": _name_problem(name, secret),

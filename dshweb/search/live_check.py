@@ -1,7 +1,5 @@
-"""One of each kind of call to a vendor, with no entry, pool or ledger."""
+"""`dshweb live-check` sends a vendor one request of each kind, without an entry, a pool or the ledger."""
 
-import asyncio
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from django.utils import timezone
@@ -12,15 +10,9 @@ from dshweb.core.outbound.http_client import HttpClient
 from dshweb.entries import plugins
 from dshweb.pools import paste
 from dshweb.search.connection_test import DEFAULT_QUERY
-from dshweb.search.sending import read, send
+from dshweb.search.sending import send_unrecorded
 from providers.contract import Operation, Vendor, VendorRequest
-from providers.results import UsageReport
-
-
-def _describe(reading: UsageReport) -> str:
-    if reading.balances:
-        return "a balance of " + " and ".join(f"{amount:g} {currency}" for currency, amount in reading.balances.items())
-    return f"{reading.account_used} used, of {reading.account_limit or 'an unknown limit'}"
+from providers.results import FetchedPage, SearchResults, UsageReport
 
 
 class LiveCheckStep(NamedTuple):
@@ -30,22 +22,32 @@ class LiveCheckStep(NamedTuple):
 
 
 async def check(vendor: Vendor, key: str, base: str | None) -> list[LiveCheckStep]:
-    plugin = next(p for p in plugins.built_in().values() if p.vendor is vendor and p.offers(Operation.SEARCH))
-    config, secret = plugin.shape.defaults | {"baseURL": base}, paste.parse_one_key(key, vendor, field="key")
-    calls: list[tuple[VendorRequest[Any], Callable[[Any], str]]] = [
-        (vendor.usage(config, timezone.now()), _describe),
-        (vendor.search(config, DEFAULT_QUERY, 3), lambda results: f"{len(results.sources)} sources"),
-    ]
+    searching = (plugin for plugin in plugins.built_in().values() if plugin.offers(Operation.SEARCH))
+    config = next(plugin for plugin in searching if plugin.vendor is vendor).shape.defaults | {"baseURL": base}
+    secret = paste.parse_one_key(key, vendor, field="key") if vendor.takes_key else None
+    requests: list[VendorRequest[Any]] = [vendor.usage(config, timezone.now())] if vendor.has_usage_call else []
+    requests.append(vendor.search(config, DEFAULT_QUERY, 3))
     if vendor.fetches:
-        calls.append((vendor.fetch(config, "https://example.org/"), lambda page: f"{len(page.content)} characters"))
+        requests.append(vendor.fetch(config, "https://example.org/"))
+
     client, steps = HttpClient(), []
-    for call, describe in calls:
+    for request in requests:
         try:
-            if obstacle := guard.url_problem(call.url, vendor, ()):
-                raise CallError(Cause.BLOCKED_ADDRESS, obstacle)
-            reply = await send(client, vendor, call, secret, asyncio.get_running_loop().time() + call.limits.seconds)
-            steps.append(LiveCheckStep(call.operation, True, describe(read(vendor, call, reply))))
-        except CallError as failure:
-            steps.append(LiveCheckStep(call.operation, False, failure.explanation))
+            if problem := guard.url_problem(request.url, vendor, ()):
+                raise CallError(Cause.BLOCKED_ADDRESS, problem)
+            answer = await send_unrecorded(client, vendor, request, secret)
+            steps.append(LiveCheckStep(request.operation, True, _describe(answer)))
+        except CallError as error:
+            steps.append(LiveCheckStep(request.operation, False, error.explanation))
     await client.close()
     return steps
+
+
+def _describe(answer: SearchResults | FetchedPage | UsageReport) -> str:
+    if isinstance(answer, SearchResults):
+        return f"{len(answer.sources)} sources"
+    if isinstance(answer, FetchedPage):
+        return f"{len(answer.content)} characters"
+    if answer.balances:
+        return "a balance of " + " and ".join(f"{amount:g} {currency}" for currency, amount in answer.balances.items())
+    return f"{answer.account_used} used, of {answer.account_limit or 'an unknown limit'}"

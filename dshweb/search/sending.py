@@ -9,8 +9,8 @@ from dshweb.core.causes import MAY_BE_BILLED, CallError, Cause
 from dshweb.core.outbound.http_client import HttpClient
 from dshweb.search.accounting import AttemptResult
 from dshweb.usage.models import OK
-from providers.contract import FailureInBodyError, Vendor, VendorFailure, VendorRequest, Verdict
-from providers.replies import BadRequestError, MalformedReplyError, Reply
+from providers.contract import Vendor, VendorFailure, VendorRequest, Verdict, read_reply
+from providers.replies import Reply
 from providers.secret import Secret
 
 T = TypeVar("T")
@@ -37,36 +37,45 @@ class VendorError(CallError):
         self.failure = failure
 
 
-class EmptyAnswerError(CallError):
-    """The vendor did the work, and may bill it, but found nothing to give."""
-
-
 async def send_attempt(
     client: HttpClient, vendor: Vendor, request: VendorRequest[T], key: Secret | None, deadline: float
 ) -> tuple[AttemptResult, T | CallError]:
     """Return what the ledger is to say of the attempt, and its answer or the error that it ended in."""
-    started, reply = asyncio.get_running_loop().time(), None
+    started = asyncio.get_running_loop().time()
     if started >= deadline:
-        error = CallError(Cause.TIMEOUT, _("The time budget ran out before the call could be sent."))
-        return AttemptResult(Cause.TIMEOUT), error
+        message = _("The time budget ran out before the call could be sent.")
+        return AttemptResult(Cause.TIMEOUT), CallError(Cause.TIMEOUT, message)
     try:
-        reply = await send(client, vendor, request, key, deadline)
-        answer = read(vendor, request, reply)
+        reply = await _send(client, vendor, request, key, deadline)
     except CallError as error:
         credits = request.credits if error.cause in MAY_BE_BILLED else 0
-        if reply and isinstance(error, EmptyAnswerError):
-            credits = request.cost(reply)
-        key_failure = error.failure if isinstance(error, VendorError) and error.failure.whole_key else None
-        status = reply.status if reply else None
-        return AttemptResult(error.cause, credits, milliseconds_since(started), status, key_failure), error
-    return AttemptResult(OK, request.cost(reply), milliseconds_since(started), reply.status), answer
+        return AttemptResult(error.cause, credits, milliseconds_since(started)), error
+
+    answer = read_reply(vendor, request, reply)
+    milliseconds = milliseconds_since(started)
+    if not isinstance(answer, VendorFailure):
+        return AttemptResult(OK, request.cost(reply), milliseconds, reply.status), answer
+    cause = Cause(answer.verdict)
+    if answer.billed:  # the vendor did the work, and found nothing to give
+        return AttemptResult(cause, request.cost(reply), milliseconds, reply.status), CallError(cause, answer.message)
+    key_failure = answer if answer.whole_key else None
+    return AttemptResult(cause, 0, milliseconds, reply.status, key_failure), VendorError(vendor, reply, answer)
+
+
+async def send_unrecorded(client: HttpClient, vendor: Vendor, request: VendorRequest[T], key: Secret | None) -> T:
+    """Send a request that is no member's call, such as a usage check. Raises `CallError` if it fails."""
+    deadline = asyncio.get_running_loop().time() + request.limits.seconds
+    _result, answer = await send_attempt(client, vendor, request, key, deadline)
+    if isinstance(answer, CallError):
+        raise answer
+    return answer
 
 
 def milliseconds_since(started: float) -> int:
     return round((asyncio.get_running_loop().time() - started) * 1000)
 
 
-async def send(
+async def _send(
     client: HttpClient, vendor: Vendor, request: VendorRequest[Any], key: Secret | None, deadline: float
 ) -> Reply:
     try:
@@ -82,21 +91,3 @@ async def send(
             )
     except TimeoutError:
         raise CallError(Cause.TIMEOUT, _("%(vendor)s did not answer in time.") % {"vendor": vendor.name}) from None
-
-
-def read(vendor: Vendor, request: VendorRequest[T], reply: Reply) -> T:
-    if not 200 <= reply.status < 300:
-        failure = vendor.classify_failure(request.operation, reply)
-        if failure.verdict is Verdict.OUTAGE and reply.body and reply.json is None and not vendor.owns(request.url):
-            failure = VendorFailure(
-                Verdict.NOT_VENDOR_API, "", failure.retry_after
-            )  # the error page of whatever is there
-        raise VendorError(vendor, reply, failure)
-    try:
-        return request.read(reply)
-    except MalformedReplyError:
-        raise VendorError(vendor, reply, VendorFailure(Verdict.NOT_VENDOR_API, "")) from None
-    except FailureInBodyError as inside:
-        raise VendorError(vendor, reply, inside.failure) from None
-    except BadRequestError as rejection:
-        raise EmptyAnswerError(Cause.BAD_REQUEST, str(rejection)) from None
