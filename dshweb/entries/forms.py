@@ -1,122 +1,89 @@
-"""An entry's form, and what a post of it means."""
+"""The fixed fields of the entry and plugin pages. The fields that come from a schema are read by `schemaforms`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
-from django.http import QueryDict
+from django import forms
 from django.utils.translation import gettext as _
 
-from dshweb.core.errors import ConflictError, InvalidInputError
-from dshweb.core.forms import number
-from dshweb.core.views.access import PageRequest
-from dshweb.entries import diffs, drafts, history, pins, snapshots, store
-from dshweb.entries.snapshots import Snapshot, get_snapshot
-from dshweb.schemaforms.documents import ConfigOp, ConfigPath
-from dshweb.schemaforms.nodes import SchemaForm
-from dshweb.schemaforms.submissions import Submission
-from dshweb.team.models import Member
+from dshweb.core.errors import InvalidInputError
+from dshweb.schemaforms import schema_files
 
 
-@dataclass(frozen=True)
-class FieldProblem:
-    name: str  # of the node that it belongs beside
-    label: str
-    message: str
+def _revision_field(*, required: bool = True) -> forms.IntegerField:
+    return forms.IntegerField(min_value=0, max_value=10**15, required=required, widget=forms.HiddenInput)
 
 
-class InvalidFormError(InvalidInputError):
-    def __init__(self, problems: list[FieldProblem]) -> None:
-        super().__init__(" ".join(f"{one.label}: {one.message}".removeprefix(": ") for one in problems[:10]))
-        self.problems = problems
+def _hidden_text_field() -> forms.CharField:
+    return forms.CharField(required=False, strip=False, widget=forms.HiddenInput)
 
 
-@dataclass(frozen=True)
-class PostedEntryForm:
-    """A posted form, read against the revision that it was drawn from.
-
-    A form that was edited while it was being saved is not drawn again. From then on it also posts `sent`, what it held
-    at that save, so that only the later edits count as changes.
-    """
-
-    saved: Snapshot
-    shown: Snapshot
-    form: SchemaForm
-    sent: SchemaForm | None = None
-
-    @classmethod
-    def read(cls, request: PageRequest, row_id: str) -> "PostedEntryForm":
-        saved, data = get_snapshot(row_id), request.POST
-        if data.get("schema", saved.plugin.version) != saved.plugin.version:
-            problem = _("This plugin has a new schema since the form was opened. Copy what you need, then reload.")
-            raise ConflictError(problem)
-        shown = history.at_revision(saved, number(data, "shown"))
-        sent = dict(QueryDict(data.get("sent")).lists())
-        if switch := saved.plugin.switch:  # the button that switches the entry redraws this one field
-            shown = history.with_switch_of(shown, history.at_revision(saved, number(data, "revision")))
-            sent = {name: said for name, said in sent.items() if name.partition(".")[2] != switch}
-        form = form_of(replace(shown, shared=saved.shared), request.user, data)
-        return cls(saved, shown, form, replace(form, posted=sent) if sent else None)
-
-    @cached_property
-    def reading(self) -> Submission:
-        return Submission(self.form)
-
-    @cached_property
-    def unedited(self) -> Snapshot:
-        """What the form stood for before its unsaved edits."""
-        return drafts.apply_ops(self.shown, Submission(self.sent).ops) if self.sent else self.shown
-
-    @cached_property
-    def edits(self) -> list[ConfigOp]:
-        ops = self.reading.ops
-        return drafts.ops_between(self.unedited, drafts.apply_ops(self.shown, ops)) if self.sent else ops
-
-    def draft(self) -> Snapshot:
-        """Exactly what is on the screen."""
-        try:
-            made = drafts.make_draft(self.shown, self.reading.ops)
-        except InvalidInputError as refusal:
-            raise self.faulty(refusal) from None
-        if self.reading.unreadable:
-            raise InvalidFormError(self.problems({}))
-        return made
-
-    def faulty(self, refusal: InvalidInputError) -> InvalidFormError:
-        if isinstance(refusal, InvalidFormError):
-            return refusal
-        if isinstance(refusal, drafts.InvalidConfigError):
-            return InvalidFormError(self.problems(refusal.problems))
-        return InvalidFormError(
-            self.problems({tuple(filter(None, name.split("."))): text for name, text in refusal.fields.items()})
-        )
-
-    def problems(self, found: Mapping[ConfigPath, str]) -> list[FieldProblem]:
-        """Text that could not be read says more than what is wrong with the value that stood in for it."""
-        listed = {}
-        for name, message in self.reading.unreadable.items():
-            node = self.form.find(name)
-            label = " › ".join(one.label for one in reversed([node, *node.ancestors()]) if one.parent)
-            listed[name] = FieldProblem(name, label, message)
-        for path, message in found.items():
-            name = self.reading.name_of(path)
-            if not name or not any(other.startswith(f"{name}.") for other in self.reading.unreadable):
-                listed.setdefault(name, FieldProblem(name, diffs.label(self.shown, path), message))
-        return list(listed.values())
+def _values_with_prefix(form: forms.Form, prefix: str) -> dict[str, str]:
+    return {name.removeprefix(prefix): value for name, value in form.data.items() if name.startswith(prefix)}
 
 
-def form_of(entry: Snapshot, viewer: Member, data: QueryDict | None = None) -> SchemaForm:
-    posted, plugin = dict(data.lists()) if data else {}, entry.plugin
-    writable = store.may_write(viewer, entry)
-    layers = entry.base, entry.user
-    return SchemaForm(plugin.shape, plugin.marks, *layers, posted, _choices(entry), writable, plugin.defaults_in_force)
+class RevisionForm(forms.Form):
+    revision = _revision_field()  # the latest revision that the page knows of
 
 
-def _choices(entry: Snapshot) -> dict[str, list[str]]:
-    """What a built-in plugin's field can name, by its role in the schema."""
-    if vendor := entry.plugin.vendor:
-        return {"credential-ref": sorted(p.name for p in entry.context.pools.values() if p.vendor is vendor)}
-    if entry.plugin.version:
-        return {}
-    entries = snapshots.list_entries(built_in_only=True)
-    return {f"{operation}-entry": list(pins.entries_offering(entries, operation)) for operation in pins.PIN_FIELDS}
+class SwitchForm(RevisionForm):
+    enabled = _hidden_text_field()
+
+    def clean_enabled(self) -> bool:
+        return bool(self.cleaned_data["enabled"] == "true")
+
+
+class RestoreForm(RevisionForm):
+    restore = _revision_field()
+
+
+class EditorForm(RevisionForm):
+    shown = _revision_field()  # the revision that the fields were drawn from
+    compared = _revision_field(required=False)  # the other person's revision in the conflict on the screen
+    onto = _revision_field(required=False)  # the revision that "Apply my changes on top" saves onto
+    schema = _hidden_text_field()  # the version of the plugin's schema that the fields were drawn from
+    sent = _hidden_text_field()
+
+    def chosen_sides(self) -> dict[str, str]:
+        return _values_with_prefix(self, "keep.")
+
+
+class FormPartForm(forms.Form):
+    part = _hidden_text_field()
+    act = _hidden_text_field()
+    key = forms.CharField(required=False)  # the name of an item that is being added to a map
+
+
+class FieldSearchForm(forms.Form):
+    text = forms.CharField(required=False)
+
+
+class ConnectionTestForm(forms.Form):
+    query = forms.CharField(required=False)
+    key = forms.CharField(required=False, strip=False, widget=forms.PasswordInput)
+
+
+class NewEntryForm(forms.Form):
+    plugin = forms.CharField(required=False)  # `plugins.get` refuses a missing one in the same words as a wrong one
+    id = forms.CharField(required=False)
+    enabled = forms.BooleanField(required=False)
+
+
+class PluginImportForm(forms.Form):
+    file = forms.FileField(required=False, allow_empty_file=True)
+    text = forms.CharField(required=False)
+    name = forms.CharField(required=False)
+    row = forms.Field(required=False, widget=forms.MultipleHiddenInput)  # the names that were ticked in the preview
+    confirm = forms.BooleanField(required=False)
+
+    def read_document(self) -> Any:
+        upload, text = self.cleaned_data["file"], self.cleaned_data["text"]
+        if bool(upload) == bool(text):
+            raise InvalidInputError(_("Either choose a file or paste its text."))
+        return schema_files.parse_json(upload.read() if upload else text)
+
+    def previewed_bases(self) -> dict[str, str]:
+        return _values_with_prefix(self, "basis.")
+
+
+class PluginRemovalForm(forms.Form):
+    name = _hidden_text_field()

@@ -22,10 +22,10 @@ class HistoryItem:
 
 
 def revisions(entry: Snapshot) -> QuerySet[Revision]:
-    """Newest first, back to its creation. Those before belong to a deleted entry that had the same id."""
-    under_id = Revision.objects.filter(entry__row_id=entry.id, number__lte=entry.revision).order_by("-number")
-    created = under_id.filter(action=RevisionAction.CREATE).values_list("number", flat=True)[0]
-    return under_id.filter(number__gte=created).select_related("entry", "author")
+    """Its revisions, newest first. Any before its creation are left out: they are a deleted entry's, with this id."""
+    with_id = Revision.objects.filter(entry__row_id=entry.id, number__lte=entry.revision).order_by("-number")
+    created = with_id.filter(action=RevisionAction.CREATE).values_list("number", flat=True)[0]
+    return with_id.filter(number__gte=created).select_related("entry", "author")
 
 
 def at_revision(entry: Snapshot, number: int) -> Snapshot:
@@ -36,27 +36,28 @@ def at_revision(entry: Snapshot, number: int) -> Snapshot:
         raise NotFoundError(
             _("This entry has no revision %(n)d. It may have been deleted and added again.") % {"n": number}
         )
-    return snapshots.of_revision(revision, entry.context)
+    return snapshots.from_revision(revision, entry.context)
 
 
 def steps(entry: Snapshot, first: int, last: int) -> list[HistoryItem]:
     """The writes numbered from `first` to `last`, oldest first."""
-    found, before = [], replace(entry, base={}, user={})
+    items = []
+    before = replace(entry, base={}, user={})
     for revision in revisions(entry).filter(number__range=(first - 1, last)).reverse():
         base, user = revision.layers()
         after = replace(entry, base=base, user=user)
         if revision.number >= first:
-            found.append(HistoryItem(revision, diffs.between(before, after)))
+            items.append(HistoryItem(revision, diffs.between(before, after)))
         before = after
-    return found
+    return items
 
 
 def since(entry: Snapshot, number: int) -> list[HistoryItem]:
-    """The writes after revision `number`; of very many, the last twenty."""
+    """The writes after revision `number`, up to the latest twenty."""
     return steps(entry, max(number, entry.revision - 20) + 1, entry.revision) if number < entry.revision else []
 
 
-def restored(entry: Snapshot, number: int) -> Snapshot:
+def with_settings_of(entry: Snapshot, number: int) -> Snapshot:
     """The entry with that revision's settings and those of today's secrets that have a place in them.
 
     No past secret returns: it may have been removed because it leaked.
@@ -77,11 +78,13 @@ def restored(entry: Snapshot, number: int) -> Snapshot:
 
 
 def with_switch_of(entry: Snapshot, other: Snapshot) -> Snapshot:
-    """Where a plugin's switch is one of its fields: the entry, with that field as the other has it."""
+    """The entry with the other's value in its switch field, if its plugin has such a field."""
     switch = entry.plugin.switch
+    if not switch:
+        return entry
 
-    def mixed(layer: Config, others: Config) -> Config:
+    def copy_switch(layer: Config, others: Config) -> Config:
         rest = {name: value for name, value in layer.items() if name != switch}
         return rest | ({switch: others[switch]} if switch in others else {})
 
-    return replace(entry, base=mixed(entry.base, other.base), user=mixed(entry.user, other.user)) if switch else entry
+    return replace(entry, base=copy_switch(entry.base, other.base), user=copy_switch(entry.user, other.user))

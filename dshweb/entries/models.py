@@ -11,7 +11,7 @@ from dshweb.team.models import Member
 
 
 class ImportedPlugin(Sealed):
-    """Encrypted because its earlier schemas, kept for what they call secret, may quote what a later one hides."""
+    """It is encrypted because it keeps its earlier schemas, which may quote a value that a later one calls secret."""
 
     name = models.CharField(max_length=214, primary_key=True)
     version = models.CharField(max_length=32)  # new at each import
@@ -29,7 +29,7 @@ class ImportedPlugin(Sealed):
 
 
 class Entry(models.Model):
-    """The fence. A deleted entry keeps its row, so that a re-created id continues its count."""
+    """An entry's id and latest revision number. The row outlives a deletion, so that no number is ever reused."""
 
     row_id = models.CharField(max_length=128, unique=True)
     revision = models.PositiveIntegerField(default=0)
@@ -59,7 +59,7 @@ class Revision(Sealed):
 
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="revisions", db_index=False)
     number = models.PositiveIntegerField()
-    author = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")  # none: dshweb itself
+    author = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")  # null if dshweb wrote it
     at = models.DateTimeField(default=timezone.now)
     action = models.CharField(max_length=16, choices=RevisionAction)
     plugin = models.CharField(max_length=214)

@@ -5,10 +5,10 @@ All the checking comes before the write lock is taken. No entry is ever written:
 
 import re
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from pathlib import PurePath
 from typing import Any
 
 from django.utils import timezone
@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.core.errors import ConflictError, InvalidInputError, NotFoundError
-from dshweb.entries import plugins, snapshots
+from dshweb.entries import loading, plugins
 from dshweb.entries.models import ImportedPlugin
 from dshweb.entries.plugins import Plugin
 from dshweb.entries.snapshots import Snapshot
@@ -75,14 +75,21 @@ class PluginCandidate:
         return changed_defaults(self.replaces.shape, self.plugin.shape, self.plugin.marks)
 
 
+def from_document(document: Any, name: str, file_name: str) -> list[PluginCandidate]:
+    """The plugins in a file, which is either a dump or one schema. `name` and `file_name` may be empty."""
+    if schema_files.is_dump(document):
+        return from_dump(document)
+    return [from_schema(name, document) if name else _from_unnamed_schema(document, file_name)]
+
+
 def from_schema(name: str, document: Any) -> PluginCandidate:
-    return _candidate(name, schema_files.one_schema(document), "", ())
+    return _make_candidate(name, schema_files.one_schema(document), "", ())
 
 
-def from_unnamed_schema(stem: str, document: Any) -> PluginCandidate:
-    """Under the name `stem`, numbered if need be to keep clear of other plugins.
+def _from_unnamed_schema(document: Any, file_name: str) -> PluginCandidate:
+    """Name the plugin after its file or its title, with a number if another plugin has that name.
 
-    The name of a plugin that has this very schema, or its title, is not avoided: that is taken for the same plugin.
+    An imported plugin with the same schema or the same title is taken to be this one, and so keeps its name.
     """
     schema, existing = schema_files.one_schema(document), plugins.list_plugins()
     title, stored = schema.get("title"), _as_stored(schema, ())
@@ -93,12 +100,20 @@ def from_unnamed_schema(stem: str, document: Any) -> PluginCandidate:
         is_same_plugin = json_equal(other.schema, stored) or (bool(title) and title == other.schema.get("title"))
         return is_same_plugin and name not in plugins.built_in()
 
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return _candidate(next(filter(is_usable, names)), schema, "", ())
+    names = plugins.numbered_names(_suggest_name(document, file_name))
+    return _make_candidate(next(filter(is_usable, names)), schema, "", ())
+
+
+def _suggest_name(document: Any, file_name: str) -> str:
+    title = document.get("title", "") if isinstance(document, dict) else ""
+    for hint in PurePath(file_name).stem.removesuffix("schema"), str(title):
+        if name := re.sub(r"[^a-z0-9_.]+", "-", hint.lower()).strip("-_.")[:64]:
+            return name
+    return "plugin"
 
 
 def from_dump(dump: Schema) -> list[PluginCandidate]:
-    found: list[PluginCandidate] = []
+    candidates: list[PluginCandidate] = []
     taken = set()
     for row in schema_files.dump_rows(dump):
         try:
@@ -106,22 +121,36 @@ def from_dump(dump: Schema) -> list[PluginCandidate]:
                 raise InvalidInputError(row.reason)
             if row.id in taken:
                 raise InvalidInputError(_("An earlier row has the same id."))
-            found.append(_candidate(row.id, row.schema, row.package, (row.id,)))
+            candidates.append(_make_candidate(row.id, row.schema, row.package, (row.id,)))
             taken.add(row.id)
-        except (InvalidInputError, ConflictError) as refusal:
-            found.append(PluginCandidate(row.id, row.package, reason=refusal.message))
-    return found
+        except (InvalidInputError, ConflictError) as error:
+            candidates.append(PluginCandidate(row.id, row.package, reason=error.message))
+    return candidates
 
 
 def chosen(candidates: list[PluginCandidate], names: Collection[str]) -> list[PluginCandidate]:
-    if unknown := set(names) - {one.name for one in candidates}:
+    if unknown := set(names) - {candidate.name for candidate in candidates}:
         raise InvalidInputError(_("The file has no such rows: %(ids)s.") % {"ids": ", ".join(sorted(unknown))})
-    return [one for one in candidates if one.name in names]
+    return [candidate for candidate in candidates if candidate.name in names]
+
+
+def confirm_choice(
+    candidates: list[PluginCandidate], names: Collection[str], previewed: Mapping[str, str]
+) -> list[PluginCandidate]:
+    """Return the named candidates, unless the `basis` of one is no longer the one that its preview had."""
+    usable = [candidate for candidate in chosen(candidates, names) if candidate.plugin]
+    if not usable:
+        raise InvalidInputError(_("Choose at least one plugin."))
+    for candidate in usable:
+        if previewed.get(candidate.name, candidate.basis) != candidate.basis and not candidate.unchanged:
+            message = _("%(name)s has changed since this preview. Look at it again.")
+            raise ConflictError(message % {"name": candidate.name})
+    return usable
 
 
 def save(candidates: Iterable[PluginCandidate], *, by: Member | None) -> None:
-    """All of them or none."""
-    rows = [(one, _sealed(one.plugin)) for one in candidates if one.plugin and not one.unchanged]
+    """Import all of them or none."""
+    rows = [(new, _make_row(new.plugin)) for new in candidates if new.plugin and not new.unchanged]
     with write_and_notify_workers():
         versions = dict(ImportedPlugin.objects.values_list("name", "version"))
         for candidate, row in rows:
@@ -137,13 +166,13 @@ def remove(name: str, *, by: Member | None) -> None:
     with write_and_notify_workers():
         if not _NAME.fullmatch(name) or not ImportedPlugin.objects.filter(name=name).exists():
             raise NotFoundError(_("There is no such plugin."))
-        if users := snapshots.current_revisions().filter(plugin=name).values_list("entry__row_id", flat=True):
-            raise ConflictError(_("Delete its entries first: %(ids)s.") % {"ids": ", ".join(users)})
+        if ids := loading.ids_by_plugin().get(name):
+            raise ConflictError(_("Delete its entries first: %(ids)s.") % {"ids": ", ".join(ids)})
         ImportedPlugin.objects.filter(name=name).delete()
         audit.record(by, "plugin.remove", name)
 
 
-def _candidate(name: str, schema: Schema, package: str, row_ids: tuple[str, ...]) -> PluginCandidate:
+def _make_candidate(name: str, schema: Schema, package: str, row_ids: tuple[str, ...]) -> PluginCandidate:
     if name in plugins.built_in():
         raise ConflictError(problem := _("A built-in plugin cannot be replaced or removed."), {"name": problem})
     if not _NAME.fullmatch(name):
@@ -154,26 +183,28 @@ def _candidate(name: str, schema: Schema, package: str, row_ids: tuple[str, ...]
     old = plugins.find(name)
     if old is None:
         labels.refuse_secret(name, field="name")
-    former = (old.schema, *old.former) if old else ()
-    schema = _as_stored(schema, former)
-    former = tuple(one for one in former if not json_equal(one, schema))
+    earlier = (old.schema, *old.earlier_schemas) if old else ()
+    schema = _as_stored(schema, earlier)
+    earlier = tuple(other for other in earlier if not json_equal(other, schema))
     if old:
         package, row_ids = package or old.package, row_ids or old.row_ids
         if json_equal(old.schema, schema) and (package, row_ids) == (old.package, old.row_ids):
             return PluginCandidate(name, package, old, replaces=old)
-    plugin = Plugin(name, schema, package=package, row_ids=row_ids, former=former, version=uuid.uuid4().hex)
-    effects = [SchemaEffect(entry, replace(entry, plugin=plugin)) for entry in snapshots.of_plugin(name)] if old else []
+    plugin = Plugin(name, schema, package=package, row_ids=row_ids, earlier_schemas=earlier, version=uuid.uuid4().hex)
+    entries = loading.list_of_plugin(name) if old else []
+    effects = [SchemaEffect(entry, replace(entry, plugin=plugin)) for entry in entries]
     return PluginCandidate(name, package, plugin, replaces=old, effects=effects)
 
 
-def _as_stored(schema: Schema, former: Iterable[Schema]) -> Schema:
-    """Without the defaults and examples of whatever it, or an earlier version, calls secret."""
+def _as_stored(schema: Schema, earlier: Iterable[Schema]) -> Schema:
+    """The schema without the defaults and examples of any field that it, or an earlier version, calls secret."""
     root = references.link(schema)
-    FieldMarks.of(root, *map(references.link, former)).scrub()
+    FieldMarks.of(root, *map(references.link, earlier)).scrub()
     return references.unlink(root)
 
 
-def _sealed(plugin: Plugin) -> ImportedPlugin:
+def _make_row(plugin: Plugin) -> ImportedPlugin:
     row = ImportedPlugin(name=plugin.name, version=plugin.version, imported_at=timezone.now())
-    row.seal({"schema": plugin.schema, "former": plugin.former, "package": plugin.package, "rowIds": plugin.row_ids})
+    schemas = {"schema": plugin.schema, "former": plugin.earlier_schemas}
+    row.seal(schemas | {"package": plugin.package, "rowIds": plugin.row_ids})
     return row

@@ -4,8 +4,10 @@ An imported plugin has no vendor: it only holds settings.
 """
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import count
 from pathlib import Path
 
 from django.conf import settings
@@ -32,10 +34,10 @@ class Plugin:
     package: str = ""  # its name in DSH
     provider_id: str = ""  # what DSH's own `searchProvider` calls it
     tools_only: bool = False
-    switch: str = ""  # the field that is the entry's switch, if one is
+    switch: str = ""  # the config field that switches an entry on and off, if there is one
     row_ids: tuple[str, ...] = ()  # the rows of DSH's dump that it was imported from
-    former: tuple[Schema, ...] = ()  # its earlier schemas: what they call secret stays so
-    version: str = ""  # of an imported one's schema
+    earlier_schemas: tuple[Schema, ...] = ()  # a field that any of these calls secret stays secret
+    version: str = ""  # new at each import, and "" for a built-in plugin
 
     @cached_property
     def rules(self) -> Schema:
@@ -47,7 +49,7 @@ class Plugin:
 
     @cached_property
     def marks(self) -> FieldMarks:
-        return FieldMarks.of(self.rules, *map(references.link, self.former))
+        return FieldMarks.of(self.rules, *map(references.link, self.earlier_schemas))
 
     @property
     def title(self) -> str:
@@ -64,9 +66,9 @@ class Plugin:
 
     def offers(self, operation: Operation) -> bool:
         """Whether `web` can choose it to search or to fetch."""
-        return (
-            self.vendor is not None and not self.tools_only and (operation is Operation.SEARCH or self.vendor.fetches)
-        )
+        if self.vendor is None or self.tools_only:
+            return False
+        return operation is Operation.SEARCH or self.vendor.fetches
 
     def base_at(self, url: str) -> Config:
         """The settings that send an entry of this plugin to `url`."""
@@ -84,21 +86,21 @@ _parsed: dict[str, Plugin] = {}
 
 @cache
 def built_in() -> dict[str, Plugin]:
-    plugins = [_read(Path(__file__).with_name("web.json"), None)]
+    plugins = [_read_built_in(Path(__file__).with_name("web.json"), None)]
     for vendor in providers.vendors().values():
         folder = Path(providers.__file__).with_name(vendor.id) / "plugins"
-        plugins += [_read(file, vendor) for file in sorted(folder.glob("*.json"))]
+        plugins += [_read_built_in(file, vendor) for file in sorted(folder.glob("*.json"))]
     return {plugin.name: plugin for plugin in plugins}
 
 
 def list_plugins() -> dict[str, Plugin]:
-    return built_in() | _imported(ImportedPlugin.objects.order_by("name"))
+    return built_in() | _load_imported(ImportedPlugin.objects.order_by("name"))
 
 
 def find(name: str) -> Plugin | None:
     if name in built_in() or not name.isprintable():
         return built_in().get(name)
-    return _imported(ImportedPlugin.objects.filter(name=name)).get(name)
+    return _load_imported(ImportedPlugin.objects.filter(name=name)).get(name)
 
 
 def get(name: str) -> Plugin:
@@ -107,19 +109,37 @@ def get(name: str) -> Plugin:
     return plugin
 
 
-def _imported(rows: QuerySet[ImportedPlugin]) -> dict[str, Plugin]:
+def numbered_names(stem: str) -> Iterator[str]:
+    """`stem`, `stem-2`, `stem-3` and so on, for finding a plugin name or an entry id that is free."""
+    return (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+
+
+def _load_imported(rows: QuerySet[ImportedPlugin]) -> dict[str, Plugin]:
     """A schema is decrypted and parsed only when its version is not the one in memory."""
     versions = dict(rows.values_list("name", "version"))
     stale = [name for name, version in versions.items() if name not in _parsed or _parsed[name].version != version]
     for row in ImportedPlugin.objects.filter(name__in=stale):
         stored = row.contents()
-        origin = {"package": stored["package"], "row_ids": tuple(stored["rowIds"]), "former": tuple(stored["former"])}
-        _parsed[row.name] = Plugin(row.name, stored["schema"], version=row.version, **origin)
+        _parsed[row.name] = Plugin(
+            row.name,
+            stored["schema"],
+            package=stored["package"],
+            row_ids=tuple(stored["rowIds"]),
+            earlier_schemas=tuple(stored["former"]),
+            version=row.version,
+        )
     return {name: _parsed[name] for name in versions if name in _parsed}
 
 
-def _read(file: Path, vendor: Vendor | None) -> Plugin:
+def _read_built_in(file: Path, vendor: Vendor | None) -> Plugin:
     schema = json.loads(file.read_text(encoding="utf-8"))
     facts = schema["x-dshweb"]
-    details = facts.get("providerId", ""), facts.get("toolsOnly", False), facts.get("switch", "")
-    return Plugin(file.stem, schema, vendor, facts["package"], *details)
+    return Plugin(
+        file.stem,
+        schema,
+        vendor,
+        package=facts["package"],
+        provider_id=facts.get("providerId", ""),
+        tools_only=facts.get("toolsOnly", False),
+        switch=facts.get("switch", ""),
+    )

@@ -40,27 +40,17 @@ class KeySource(TextChoices):
 
 @dataclass(frozen=True)
 class EntryContext:
-    """What an entry's readiness depends on, beyond its own config."""
+    """What decides whether an entry can serve, apart from its own config."""
 
     pools: Mapping[str, Pool]
-    stocked: Collection[str]  # the pools that hold a key, in whatever state
-    approved: Collection[tuple[str, str]]
-    stand_ins: Mapping[str, str]  # by operation
-
-    @classmethod
-    def load(cls) -> "EntryContext":
-        found = Pool.objects.annotate(stocked=Exists(Key.objects.filter(pool=OuterRef("pk"))))
-        return cls(
-            pools={pool.name: pool for pool in found},
-            stocked={pool.name for pool in found if pool.stocked},
-            approved=approvals.list_approved(),
-            stand_ins=dict(StandIn.objects.values_list("operation", "row_id")),
-        )
+    pools_with_keys: Collection[str]  # whatever state those keys are in
+    approved_origins: Collection[tuple[str, str]]  # each is a vendor's id and an origin
+    stand_ins: Mapping[str, str]  # the id of each operation's stand-in
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Snapshot:
-    """`base`, `user` and `value` hold secrets. What leaves the server goes through `public`."""
+    """An entry at one revision. `base`, `user` and `value` hold secrets, which `plugin.marks` can withhold."""
 
     id: str
     plugin: Plugin
@@ -75,18 +65,22 @@ class Snapshot:
     def value(self) -> Config:
         return merging.merge(self.plugin.shape.defaults, self.base, self.user)
 
+    def has_same_layers(self, other: "Snapshot") -> bool:
+        return documents.json_equal([self.base, self.user], [other.base, other.user])
+
     @cached_property
     def secret_paths(self) -> list[ConfigPath]:
-        """Where `value` holds secrets. `plugin.marks` finds and withholds them in any other document."""
         return list(self.plugin.marks.paths(self.value))
 
     @cached_property
     def problems(self) -> dict[ConfigPath, str]:
-        """Defaults may supply what is required, but one that its own schema refuses is not held against anyone."""
+        """What the schema refuses. A default can supply a required field, and an invalid default is not reported."""
         rules, marks = self.plugin.rules, self.plugin.marks
-        found = validation.problems(rules, marks, merging.merge(self.base, self.user))
-        with_defaults = validation.problems(rules, marks, self.value) if found else {}
-        return {path: problem for path, problem in found.items() if path in with_defaults} or (with_defaults and found)
+        stored = validation.problems(rules, marks, merging.merge(self.base, self.user))
+        with_defaults = validation.problems(rules, marks, self.value) if stored else {}
+        if not with_defaults:
+            return {}
+        return {path: problem for path, problem in stored.items() if path in with_defaults} or stored
 
     @property
     def vendor(self) -> Vendor:
@@ -109,7 +103,7 @@ class Snapshot:
             return ""
         if self._lacks_opt_in:
             return _("The base URL is not the vendor's own, and allowCustomBaseURL is off.")
-        return guard.url_problem(self.vendor.base(self.value), self.vendor, self.context.approved)
+        return guard.url_problem(self.vendor.base(self.value), self.vendor, self.context.approved_origins)
 
     @property
     def has_custom_base(self) -> bool:
@@ -120,18 +114,17 @@ class Snapshot:
         return self.value.get("allowCustomBaseURL") is False and self.has_custom_base
 
     def call_error(self, operation: Operation) -> CallError | None:
-        """Why its settings keep it from making such a call. Its pool's keys are judged by `pools.states`."""
+        """Why its settings keep it from making such a call. Its pool's keys are judged by `pools.key_states`."""
         if self.base_url_problem:
-            return CallError(
-                Cause.BLOCKED_ADDRESS, self.base_url_problem, remedy=self._way_past_obstacle(), entry_id=self.id
-            )
+            remedy = self._base_url_remedy()
+            return CallError(Cause.BLOCKED_ADDRESS, self.base_url_problem, remedy=remedy, entry_id=self.id)
         if self.source in (KeySource.NONE, KeySource.KEYLESS) and operation not in self.vendor.keyless:
             message = _("%(id)s has no key: the pool %(pool)s is empty, and the server has no %(variable)s.")
             names = {"id": self.id, "pool": self.pool_name, "variable": self.vendor.key_variables[0]}
             return CallError(Cause.NO_KEY, message % names, entry_id=self.id)
         return None
 
-    def _way_past_obstacle(self) -> str:
+    def _base_url_remedy(self) -> str:
         if self._lacks_opt_in:
             return _("Reset the base URL, or tick “Allow a custom base URL”.")
         origin = origin_of(self.vendor.base(self.value))
@@ -143,10 +136,10 @@ class Snapshot:
 
     @cached_property
     def credentials(self) -> tuple[KeySource, tuple[Secret, ...]]:
-        """The source in effect, with its keys unless it is a pool."""
+        """Where its key comes from, with the keys themselves unless they are in a pool."""
         if literal := self.value.get("apiKey"):
             return KeySource.LITERAL, (Secret(literal),)
-        if self.pool_name in self.context.stocked:
+        if self.pool_name in self.context.pools_with_keys:
             return KeySource.POOL, ()
         if keys := paste.keys_in_variable(" ".join(os.environ.get(name, "") for name in self.vendor.key_variables)):
             return KeySource.ENVIRONMENT, keys
@@ -158,7 +151,13 @@ class Snapshot:
 
     @property
     def available(self) -> bool:
+        """Whether routing may choose it. It may still lack a key."""
         return self.enabled and not self.base_url_problem
+
+    @property
+    def availability_settings(self) -> tuple[bool, str, bool]:
+        """Everything in a vendor's entry that `available` depends on. A save that keeps these cannot move calls."""
+        return self.enabled, self.vendor.base(self.value), self._lacks_opt_in
 
     @property
     def ready(self) -> bool:
@@ -188,39 +187,44 @@ class Snapshot:
         }
 
 
+Entries = Mapping[str, Snapshot]
+
+
 def get_snapshot(row_id: str) -> Snapshot:
     revision = current_revisions().filter(entry__row_id=row_id).first() if row_id.isprintable() else None
     if revision is None:
         raise NotFoundError(_("There is no entry with the id %(id)s.") % {"id": row_id})
-    return of_revision(revision, EntryContext.load())
+    return from_revision(revision, load_context())
 
 
-def list_entries(*, built_in_only: bool = False) -> dict[str, Snapshot]:
-    """All entries, oldest first. Searching needs only those of built-in plugins."""
-    revisions = current_revisions().order_by("entry__created_at", "entry")
+def list_entries(*, built_in_only: bool = False, loaded: Snapshot | None = None) -> dict[str, Snapshot]:
+    """All entries by id, oldest first. An entry that is passed as `loaded` is reused, and so is its context."""
+    revisions = current_revisions()
     if built_in_only:
         revisions = revisions.filter(plugin__in=plugins.built_in())
-    context = EntryContext.load()
-    return {revision.entry.row_id: of_revision(revision, context) for revision in revisions}
-
-
-def of_plugin(name: str) -> list[Snapshot]:
-    context = EntryContext.load()
-    return [of_revision(revision, context) for revision in current_revisions().filter(plugin=name)]
+    context = loaded.context if loaded else load_context()
+    entries = (loaded if loaded and loaded.id == row.entry.row_id else from_revision(row, context) for row in revisions)
+    return {entry.id: entry for entry in entries}
 
 
 def current_revisions() -> QuerySet[Revision]:
-    return (
-        Revision.objects.filter(number=F("entry__revision"))
-        .exclude(action=RevisionAction.DELETE)
-        .select_related("entry")
-    )
+    """The latest revision of each entry that is not deleted, oldest entry first."""
+    latest = Revision.objects.filter(number=F("entry__revision")).exclude(action=RevisionAction.DELETE)
+    return latest.select_related("entry").order_by("entry__created_at", "entry")
 
 
-def of_revision(revision: Revision, context: EntryContext) -> Snapshot:
+def from_revision(revision: Revision, context: EntryContext) -> Snapshot:
     plugin = plugins.get(revision.plugin)
-    state = revision.enabled, revision.number, *revision.layers()
-    return Snapshot(revision.entry.row_id, plugin, *state, context, revision.shared)
+    base, user = revision.layers()
+    row_id = revision.entry.row_id
+    return Snapshot(row_id, plugin, revision.enabled, revision.number, base, user, context, revision.shared)
 
 
-Entries = Mapping[str, Snapshot]
+def load_context() -> EntryContext:
+    all_pools = Pool.objects.annotate(has_keys=Exists(Key.objects.filter(pool=OuterRef("pk"))))
+    return EntryContext(
+        pools={pool.name: pool for pool in all_pools},
+        pools_with_keys={pool.name for pool in all_pools if pool.has_keys},
+        approved_origins=approvals.list_approved(),
+        stand_ins=dict(StandIn.objects.values_list("operation", "row_id")),
+    )

@@ -1,8 +1,8 @@
-"""Every write to an entry. Each is fenced by the revision that its author saw, and is all or nothing."""
+"""Every write to an entry. Each is all or nothing, and is refused unless its author saw the latest revision."""
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from django.utils import timezone
@@ -11,9 +11,10 @@ from django.utils.translation import gettext as _
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.core.errors import ConflictError, ForbiddenError, InvalidInputError
 from dshweb.entries import drafts, history, pins, plugins, snapshots
-from dshweb.entries.models import Entry, Revision, RevisionAction, StandIn
-from dshweb.entries.plugins import WEB
-from dshweb.entries.snapshots import EntryContext, Snapshot, get_snapshot
+from dshweb.entries.config_ops import InvalidConfigError
+from dshweb.entries.models import Entry, Revision, RevisionAction
+from dshweb.entries.plugins import WEB, Plugin
+from dshweb.entries.snapshots import Snapshot, get_snapshot
 from dshweb.pools import pools
 from dshweb.schemaforms import documents
 from dshweb.schemaforms.documents import Config, ConfigOp
@@ -43,16 +44,22 @@ def create(
     if plugin.name == WEB and row_id != WEB:
         raise InvalidInputError(problem := _("There is only one web entry."), {"plugin": problem})
     user = {plugin.switch: True} if plugin.switch and enabled else {}
-    entry = Snapshot(row_id, plugin, enabled, 0, documents.safe_copy(base or {}), user, EntryContext.load())
-    if base or plugin.vendor:  # an empty one may lack what is required: its form is where that gets filled in
+    entry = Snapshot(row_id, plugin, enabled, 0, documents.safe_copy(base or {}), user, snapshots.load_context())
+    if base or plugin.vendor:  # an imported plugin's entry may start empty, and be filled in through its form
         entry = drafts.validate(entry)
     with write_and_notify_workers():
         if snapshots.current_revisions().filter(entry__row_id=row_id).exists():
             raise ConflictError(problem := _("The id %(id)s is taken.") % {"id": row_id}, {"id": problem})
         plugins.get(plugin_name)  # it may have been removed meanwhile
         row, _new = Entry.objects.update_or_create(row_id=row_id, defaults={"created_at": timezone.now()})
-        _commit(replace(entry, revision=row.revision), None, RevisionAction.CREATE, by)
-        return get_snapshot(row_id)
+        return _commit(replace(entry, revision=row.revision), None, RevisionAction.CREATE, by)
+
+
+def find_free_id(plugin: Plugin) -> str:
+    """An id for a new entry, made from its plugin's name."""
+    taken = set(snapshots.current_revisions().values_list("entry__row_id", flat=True))
+    stem = plugin.name.rpartition("/")[2].lstrip("@._:-")[:120] or "entry"
+    return next(row_id for row_id in plugins.numbered_names(stem) if row_id not in taken)
 
 
 def ensure_web_entry() -> None:
@@ -62,22 +69,28 @@ def ensure_web_entry() -> None:
 
 
 def mutate(row_id: str, ops: Iterable[ConfigOp], *, seen: int, by: Member | None) -> Snapshot:
-    """`set` and `unset` operations on the user layer."""
-    saved = _as_seen(row_id, seen, by)
+    return edit(get_snapshot(row_id), ops, seen=seen, by=by)
+
+
+def edit(saved: Snapshot, ops: Iterable[ConfigOp], *, seen: int, by: Member | None) -> Snapshot:
+    """Apply the operations to an entry that the caller has already loaded, and save the result."""
+    _check_write(saved, seen, by)
     return _save(drafts.make_draft(saved, ops), saved, RevisionAction.EDIT, by)
 
 
 def restore(row_id: str, number: int, *, seen: int, by: Member | None) -> Snapshot:
-    """An earlier revision's settings as a new one. The switch, sharing and the secrets that still fit are today's."""
-    saved = _as_seen(row_id, seen, by)
-    return _save(drafts.validate(history.restored(saved, number), saved), saved, RevisionAction.RESTORE, by)
+    """Save an earlier revision's settings as a new one. The switch, sharing and secrets stay as they are now."""
+    saved = get_snapshot(row_id)
+    _check_write(saved, seen, by)
+    return _save(drafts.validate(history.with_settings_of(saved, number), saved), saved, RevisionAction.RESTORE, by)
 
 
 def switch(row_id: str, enabled: bool, *, seen: int, by: Member | None) -> Snapshot:
-    saved = _as_seen(row_id, seen, by)
+    saved = get_snapshot(row_id)
+    _check_write(saved, seen, by)
     if enabled == saved.enabled:
         return saved
-    _not_web(saved)
+    _refuse_web(saved)
     field = saved.plugin.switch
     entry = drafts.make_draft(saved, [ConfigOp("set", (field,), enabled)]) if field else replace(saved, enabled=enabled)
     return _save(entry, saved, RevisionAction.SWITCH_ON if enabled else RevisionAction.SWITCH_OFF, by)
@@ -85,106 +98,95 @@ def switch(row_id: str, enabled: bool, *, seen: int, by: Member | None) -> Snaps
 
 def share(row_id: str, shared: bool, *, seen: int, by: Member) -> Snapshot:
     """Mark an imported plugin's entry for `dshweb sync`, or take the mark off."""
-    saved = _as_seen(row_id, seen, by)
+    saved = get_snapshot(row_id)
+    _check_write(saved, seen, by)
     if not may(by, Permission.MANAGE_SERVER):
         raise ForbiddenError(_("Only admins can share an entry."))
     if saved.plugin.name in plugins.built_in():
         raise InvalidInputError(_("A built-in plugin runs here, behind the gateway, so there is nothing to share."))
-    if shared:
-        drafts.raise_if_any(saved.problems)
+    if shared and saved.problems:
+        raise InvalidConfigError(saved.problems)
     return _save(replace(saved, shared=shared), saved, RevisionAction.SHARE if shared else RevisionAction.UNSHARE, by)
 
 
 def delete(row_id: str, *, seen: int, by: Member | None) -> None:
-    saved = _as_seen(row_id, seen, by)
-    _not_web(saved)
-    with write_and_notify_workers():
-        _commit(replace(saved, enabled=False, base={}, user={}), saved, RevisionAction.DELETE, by)
+    saved = get_snapshot(row_id)
+    _check_write(saved, seen, by)
+    _refuse_web(saved)
+    _commit(replace(saved, enabled=False, base={}, user={}), saved, RevisionAction.DELETE, by)
 
 
 def delete_unused_pool(name: str, *, by: Member) -> None:
     with write_and_notify_workers():
         pool = pools.get(name)
-        if users := [entry.id for entry in snapshots.list_entries(built_in_only=True).values() if entry.pool == pool]:
-            raise ConflictError(_("These entries still name the pool: %(ids)s.") % {"ids": ", ".join(users)})
+        if ids := [entry.id for entry in snapshots.list_entries(built_in_only=True).values() if entry.pool == pool]:
+            raise ConflictError(_("These entries still name the pool: %(ids)s.") % {"ids": ", ".join(ids)})
         pools.delete_empty(pool, by=by)
 
 
 def may_write(member: Member, entry: Snapshot) -> bool:
-    """Config can name a program to run, so what reaches members' machines is for admins alone."""
+    """A shared entry reaches members' machines and can name a program to run, so only admins may change it."""
     return may(member, Permission.MANAGE_SERVER if entry.shared else Permission.EDIT_CONFIG)
 
 
 @contextmanager
 def keep_serving_entry() -> Iterator[None]:
-    """If the change inside makes a second entry available, the one that was serving goes on doing so.
-
-    Where nothing is pinned, dshweb pins it. Where the pinned entry is off, the pin stays and it becomes the stand-in.
-    """
+    """Wrap a change that may make a second entry available, so that the one that was serving goes on doing so."""
     with write_and_notify_workers():
         before = snapshots.list_entries(built_in_only=True)
         yield
         after = snapshots.list_entries(built_in_only=True)
-        new_pins = []
-        for operation, field in pins.PIN_FIELDS.items():
-            was, now = (pins.first_choice(entries, operation) for entries in (before, after))
-            pinned = pins.pinned_id(after, operation)
-            StandIn.objects.filter(operation=operation).delete()
-            if was is None or was.id not in after or not after[was.id].available:
-                continue
-            if pinned and not (now and now.id == pinned):
-                StandIn(operation, was.id).save()
-            elif now is None:
-                new_pins.append(ConfigOp("set", (field,), was.id))
-        if new_pins:
-            mutate(WEB, new_pins, seen=after[WEB].revision, by=None)
+        pins.update_stand_ins(before, after)
+        if ops := pins.missing_pins(before, after):
+            edit(after[WEB], ops, seen=after[WEB].revision, by=None)
 
 
-def _as_seen(row_id: str, seen: int, by: Member | None) -> Snapshot:
-    saved = get_snapshot(row_id)
+def _check_write(saved: Snapshot, seen: int, by: Member | None) -> None:
+    """No lock is needed: if the entry is changed or shared after it was loaded, `_write_revision` refuses."""
     if by and not may_write(by, saved):
         raise ForbiddenError(_("Only admins can change a shared entry."))
     if saved.revision != seen:
-        raise StaleRevisionError(row_id, seen)
-    return saved
+        raise StaleRevisionError(saved.id, seen)
 
 
-def _not_web(entry: Snapshot) -> None:
+def _refuse_web(entry: Snapshot) -> None:
     if entry.id == WEB:
         raise InvalidInputError(_("The web entry is always there and always on."))
 
 
 def _save(entry: Snapshot, saved: Snapshot, action: RevisionAction, by: Member | None) -> Snapshot:
-    if documents.json_equal(*([one.enabled, one.shared, one.base, one.user] for one in (entry, saved))):
+    if (entry.enabled, entry.shared) == (saved.enabled, saved.shared) and entry.has_same_layers(saved):
         return saved
+    return _commit(entry, saved, action, by)
+
+
+def _commit(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by: Member | None) -> Snapshot:
+    """Write the entry, bring its pool and the routing into line with it, and return it as it now stands."""
+    affects_routing = entry.plugin.vendor and (not saved or entry.availability_settings != saved.availability_settings)
     with write_and_notify_workers():
-        _commit(entry, saved, action, by)
-        return get_snapshot(entry.id)
+        with keep_serving_entry() if affects_routing else nullcontext():
+            _write_revision(entry, action, by)
+            audit.record(by, f"entry.{action}", entry.id, _audit_detail(entry, saved, action))
+            if entry.plugin.vendor and action is not RevisionAction.DELETE:
+                _ensure_pool(entry, by)
+        if entry.id == WEB and saved:
+            pins.end_stand_ins_of_changed_pins(saved, entry)
+        return replace(entry, revision=entry.revision + 1, context=snapshots.load_context())
 
 
-def _commit(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by: Member | None) -> None:
-    if entry.plugin.vendor:
-        with keep_serving_entry():
-            _write(entry, saved, action, by)
-            if action is not RevisionAction.DELETE:
-                drafts.raise_if_any(
-                    drafts.reference_problems(entry, saved)
-                )  # again, now that no pool can appear meanwhile
-                pools.ensure(entry.pool_name, entry.vendor, by=by)
-    else:
-        _write(entry, saved, action, by)
-    if entry.id == WEB and saved:
-        repinned = [op for op, field in pins.PIN_FIELDS.items() if entry.value.get(field) != saved.value.get(field)]
-        StandIn.objects.filter(operation__in=repinned).delete()
+def _ensure_pool(entry: Snapshot, by: Member | None) -> None:
+    """The name is checked again under the write lock, in case another vendor's pool has just taken it."""
+    if problems := drafts.pool_problems(entry):
+        raise InvalidConfigError(problems)
+    pools.ensure(entry.pool_name, entry.vendor, by=by)
 
 
-def _write(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by: Member | None) -> None:
+def _write_revision(entry: Snapshot, action: RevisionAction, by: Member | None) -> None:
     number = entry.revision + 1
     if not Entry.objects.filter(row_id=entry.id, revision=entry.revision).update(revision=number):
         raise StaleRevisionError(entry.id, entry.revision)
-    row = Entry.objects.get(row_id=entry.id)
     revision = Revision(
-        entry=row,
+        entry=Entry.objects.get(row_id=entry.id),
         number=number,
         author=by,
         action=action,
@@ -194,10 +196,11 @@ def _write(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by: 
     )
     revision.seal(entry.base, entry.user)
     revision.save()
-    edited = (
-        documents.differences(saved.value, entry.value)
-        if saved and action in (RevisionAction.EDIT, RevisionAction.RESTORE)
-        else ()
-    )
-    fields = ", ".join(dict.fromkeys(str(path[0]) for path, _before, _after in edited))
-    audit.record(by, f"entry.{action}", entry.id, f"revision {number}: {fields}".removesuffix(": "))
+
+
+def _audit_detail(entry: Snapshot, saved: Snapshot | None, action: RevisionAction) -> str:
+    detail = f"revision {entry.revision + 1}"
+    if not saved or action not in (RevisionAction.EDIT, RevisionAction.RESTORE):
+        return detail
+    fields = dict.fromkeys(str(path[0]) for path, _old, _new in documents.differences(saved.value, entry.value))
+    return f"{detail}: {', '.join(fields)}" if fields else detail

@@ -5,7 +5,7 @@ from dshweb.entries.views import editor, entry_pages, form_parts, history_pages,
 
 urlpatterns = [
     page("plugins/", plugin_pages.index, "plugins", EDIT),
-    page("plugins/import/", plugin_pages.bring_in, "plugin-import", SERVER, BOTH),
+    page("plugins/import/", plugin_pages.import_plugins, "plugin-import", SERVER, BOTH),
     page("plugins/remove/", plugin_pages.remove, "plugin-remove", SERVER, POST),
     page("entries/", entry_pages.index, "entries", SEE),
     page("entries/+/", entry_pages.new, "entry-new", EDIT, BOTH),
@@ -15,8 +15,8 @@ urlpatterns = [
     page("entries/<row_id>/find/", form_parts.find, "entry-find", EDIT, POST),
     page("entries/<row_id>/history/", history_pages.index, "entry-history", EDIT),
     page("entries/<row_id>/restore/", history_pages.restore, "entry-restore", EDIT, POST),
-    page("entries/<row_id>/live/", editor.live, "entry-live", EDIT),
-    page("entries/<row_id>/probe/", editor.probe, "entry-probe", EDIT, POST),
+    page("entries/<row_id>/live/", editor.poll, "entry-live", EDIT),
+    page("entries/<row_id>/probe/", editor.test_connection, "entry-probe", EDIT, POST),
     page("entries/<row_id>/switch/", editor.switch, "entry-switch", EDIT, POST),
     page("entries/<row_id>/delete/", entry_pages.delete, "entry-delete", EDIT, POST),
 ]

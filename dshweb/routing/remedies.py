@@ -1,4 +1,4 @@
-"""What to do about a failure, given how the entry is set up. It names no setting that is absent or already right."""
+"""What to do about a failure. A remedy never names a setting that the entry lacks or already has right."""
 
 from django.utils.translation import gettext as _
 
@@ -13,24 +13,16 @@ def add_remedy(failure: CallError, entry: Snapshot) -> CallError:
 
 
 def remedy(cause: Cause, entry: Snapshot) -> str:
-    return _for_key(cause, entry) or _for_custom_base(cause, entry) or _for_timeout(cause, entry) or _usual(cause)
-
-
-def _usual(cause: Cause) -> str:
-    return str(ADVICE[cause].remedy)
-
-
-def _has_custom_base(entry: Snapshot) -> bool:
-    return entry.vendor.base(entry.value) != entry.vendor.default_base
+    specific = _for_key(cause, entry) or _for_custom_base(cause, entry) or _for_timeout(cause, entry)
+    return specific or str(ADVICE[cause].remedy)
 
 
 def _for_key(cause: Cause, entry: Snapshot) -> str:
     if entry.source is KeySource.KEYLESS and cause in (Cause.NO_CREDIT, Cause.RATE_LIMIT, Cause.NOT_ENTITLED):
         return _("Keyless mode has a small allowance. Add a key to the pool %(pool)s.") % {"pool": entry.pool_name}
-    if cause is Cause.WRONG_KEY and _has_custom_base(entry):
-        return _(
-            "Check that the base URL takes %(vendor)s's own keys, and then check the key on the vendor's site."
-        ) % {"vendor": entry.vendor.name}
+    if cause is Cause.WRONG_KEY and entry.has_custom_base:
+        message = _("Check that the base URL takes %(vendor)s's own keys, and then check the key on the vendor's site.")
+        return message % {"vendor": entry.vendor.name}
     if cause is not Cause.NO_CREDIT:
         return ""
     if entry.source is not KeySource.POOL:
@@ -45,7 +37,7 @@ def _for_custom_base(cause: Cause, entry: Snapshot) -> str:
         Cause.DNS: _("Check the spelling of the base URL and this server's DNS."),
         Cause.UNREACHABLE: _("Check the base URL's port, that the service there is running, and the firewall."),
     }
-    return remedies.get(cause, "") if _has_custom_base(entry) else ""
+    return remedies.get(cause, "") if entry.has_custom_base else ""
 
 
 def _for_timeout(cause: Cause, entry: Snapshot) -> str:

@@ -1,4 +1,4 @@
-"""Which entries a call goes to. Pure functions over the entries, oldest first."""
+"""Which entries a call goes to. These are pure functions, and expect the entries oldest first."""
 
 from typing import NamedTuple
 
@@ -19,17 +19,17 @@ class Route(NamedTuple):
 
 
 def plan_route(entries: Entries, operation: Operation) -> Route:
-    """The first choice, then the fallbacks that `web` lists. Raises `Failed` if there is nothing to try."""
+    """The first choice, then the fallbacks that `web` lists. Raises `CallError` if there is nothing to try."""
     offered, first = entries_offering(entries, operation), first_choice(entries, operation)
     fallbacks = [offered[name] for name in entries[WEB].value["fallbacks"] if name in offered and offered[name].ready]
     if first:
         return Route(list(dict.fromkeys([first, *fallbacks])))
     if fallbacks:
         return Route(fallbacks, starts_with_fallback=True)
-    raise _no_route(offered, pinned_id(entries, operation), f"{WEB}.{PIN_FIELDS[operation]}")
+    raise _no_route_error(offered, pinned_id(entries, operation), f"{WEB}.{PIN_FIELDS[operation]}")
 
 
-def _no_route(offered: Entries, pinned: str, setting: str) -> CallError:
+def _no_route_error(offered: Entries, pinned: str, setting: str) -> CallError:
     available = ", ".join(entry.id for entry in offered.values() if entry.available)
     names = {"pin": pinned, "setting": setting, "ids": available}
     others = (_("These are available: %(ids)s.") if available else _("No other entry is available.")) % names
@@ -39,22 +39,21 @@ def _no_route(offered: Entries, pinned: str, setting: str) -> CallError:
         return CallError(Cause.PROVIDER_OFF, f"{message} {others}", remedy=remedy, entry_id=pinned)
     if pinned:
         message = _("%(setting)s is %(pin)s, which is gone.") % names
-        remedy = _("Choose another in Routing.") if available else _way_to_an_entry(offered)
+        remedy = _("Choose another in Routing.") if available else _no_entry_remedy(offered)
         return CallError(Cause.PROVIDER_MISSING, f"{message} {others}", remedy=remedy, entry_id=pinned)
     if available:
-        return CallError(
-            Cause.AMBIGUOUS, _("Several entries are available (%(ids)s) and %(setting)s is not set.") % names
-        )
-    obstacles = [f"{entry.id}: {entry.base_url_problem}" for entry in offered.values() if entry.enabled]
-    message = " ".join([_("No entry is available."), *obstacles])
-    return CallError(Cause.NO_PROVIDER, message, remedy=_way_to_an_entry(offered))
+        message = _("Several entries are available (%(ids)s) and %(setting)s is not set.") % names
+        return CallError(Cause.AMBIGUOUS, message)
+    problems = [f"{entry.id}: {entry.base_url_problem}" for entry in offered.values() if entry.enabled]
+    message = " ".join([_("No entry is available."), *problems])
+    return CallError(Cause.NO_PROVIDER, message, remedy=_no_entry_remedy(offered))
 
 
-def _way_to_an_entry(offered: Entries) -> str:
+def _no_entry_remedy(offered: Entries) -> str:
     """What to do when none of these is available."""
     for entry in offered.values():
-        if entry.enabled and (refusal := entry.call_error(Operation.SEARCH)):
-            return refusal.remedy
+        if entry.enabled and (error := entry.call_error(Operation.SEARCH)):
+            return error.remedy
     if offered:
         return _("Switch on one of these: %(ids)s.") % {"ids": ", ".join(offered)}
     return _("Add an entry that can do this, and switch it on.")
@@ -78,7 +77,7 @@ def named_entry(entries: Entries, operation: Operation, row_id: str) -> Snapshot
 
 
 def entry_for_vendor(entries: Entries, vendor: Vendor, operation: Operation) -> Snapshot:
-    """Who serves a call in a vendor's own format: the pinned entry if it is that vendor's, else the oldest ready."""
+    """Who serves a native route: the pinned entry if it is this vendor's, or else its oldest entry that is ready."""
     own = {e.id: e for e in entries_offering(entries, Operation.SEARCH).values() if e.plugin.vendor is vendor}
     enabled = {entry.id: entry for entry in own.values() if entry.enabled}
     for pinned_for in operation, Operation.SEARCH:
@@ -86,7 +85,7 @@ def entry_for_vendor(entries: Entries, vendor: Vendor, operation: Operation) -> 
             return pinned
     if not enabled:
         message = _("No %(vendor)s entry is on.") % {"vendor": vendor.name}
-        raise CallError(Cause.NO_PROVIDER, message, remedy=_way_to_an_entry(own))
+        raise CallError(Cause.NO_PROVIDER, message, remedy=_no_entry_remedy(own))
     return min(enabled.values(), key=lambda entry: not entry.ready)
 
 
@@ -101,6 +100,6 @@ def working_tools(entry: Snapshot) -> dict[str, VendorTool]:
 
 
 def entry_for_usage_checks(entries: Entries, pool_name: str) -> Snapshot | None:
-    """The entry whose base URL a pool's readings use. One that is off will do if none is on."""
+    """The entry whose base URL a pool's usage checks go to. One that is off will do if none is on."""
     using = [entry for entry in entries.values() if entry.pool_name == pool_name and not entry.base_url_problem]
     return min(using, key=lambda entry: (not entry.enabled, entry.plugin.tools_only), default=None)

@@ -1,4 +1,4 @@
-"""What the next search or fetch would meet. It asks the functions that the gateway itself goes through."""
+"""Who would serve the next search or fetch. The answer comes from the same functions that the gateway uses."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,22 +24,23 @@ class ServingStatus:
 
 
 class TeamStatus:
-    """It knows the settings and the keys' states. What a vendor will do is known only from calls to it."""
+    """Works from the settings and the keys' states alone, so it cannot tell that a vendor is failing."""
 
     def __init__(self, entries: Entries) -> None:
-        self.entries, self._now = entries, timezone.now()
+        self.entries = entries
+        self._now = timezone.now()
         pools = {entry.pool.pk for entry in entries.values() if entry.pool}
         self._counts = key_states.count_keys(list(pools), self._now)
 
     def call_error(self, entry: Snapshot, operation: Operation) -> CallError | None:
         """Why this vendor's entry could not make such a call, whether or not it is on."""
-        refusal = entry.call_error(operation)
-        if refusal is None and entry.pool and entry.source is KeySource.POOL:
-            refusal = key_states.pool_error(entry.pool, self._counts[entry.pool.pk], self._now)
-        if refusal is None:
+        error = entry.call_error(operation)
+        if error is None and entry.pool and entry.source is KeySource.POOL:
+            error = key_states.pool_error(entry.pool, self._counts[entry.pool.pk], self._now)
+        if error is None:
             return None
-        refusal.entry_id = entry.id
-        return remedies.add_remedy(refusal, entry)
+        error.entry_id = entry.id
+        return remedies.add_remedy(error, entry)
 
     def service(self, operation: Operation) -> ServingStatus:
         return self._service(self.entries, operation)
@@ -47,7 +48,7 @@ class TeamStatus:
     def services(self) -> list[ServingStatus]:
         return [self.service(operation) for operation in pins.PIN_FIELDS]
 
-    def without(self, entry: Snapshot) -> Iterator[ServingStatus]:
+    def if_switched_off(self, entry: Snapshot) -> Iterator[ServingStatus]:
         """For each operation that this entry serves, what would become of it if the entry were switched off."""
         rest = {**self.entries, entry.id: replace(entry, enabled=False)}
         for service in self.services():
@@ -61,8 +62,9 @@ class TeamStatus:
             return ServingStatus(operation, None, failure, [])
         passed_over: list[tuple[Snapshot, CallError]] = []
         for entry in route.entries:
-            refusal = self.call_error(entry, operation)
-            if refusal is None:
+            error = self.call_error(entry, operation)
+            if error is None:
                 return ServingStatus(operation, entry, None, passed_over)
-            passed_over.append((entry, refusal))
-        return ServingStatus(operation, None, passed_over[-1][1], passed_over[:-1])
+            passed_over.append((entry, error))
+        _last_entry, last_error = passed_over.pop()
+        return ServingStatus(operation, None, last_error, passed_over)

@@ -38,7 +38,7 @@ def test_switching_and_deleting_are_fenced_and_a_recreated_id_continues_its_coun
     assert set(Revision.objects.filter(entry__row_id=ID).values_list("author__name", flat=True)) == {"admin"}
 
 
-def test_a_no_op_a_reading_or_a_benched_key_moves_no_revision(site, tavily):
+def test_a_no_op_a_usage_check_or_a_suspended_key_moves_no_revision(site, tavily):
     site.add_entry(tavily, tavily.add_key(used=1000))
     revision = site.configure(maxResults=9)["revision"]
 
@@ -51,7 +51,7 @@ def test_a_no_op_a_reading_or_a_benched_key_moves_no_revision(site, tavily):
     assert site.entry()["revision"] == revision
 
 
-def test_layers(site, tavily):
+def test_the_user_layer_overrides_the_base_until_it_is_unset(site, tavily):
     site.add_entry(tavily, maxResults=8)
 
     entry = site.configure(maxResults=3, maxRetries=0, snippetChars=1600)

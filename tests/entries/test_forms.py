@@ -57,7 +57,9 @@ def test_one_invalid_field_stops_the_whole_save(site, browser, tavily):
 
 
 def test_an_untouched_form_of_any_built_in_plugin_stores_nothing(site, browser):
-    for name in (plugin["name"] for plugin in site.api("GET", "plugins")):
+    names = [plugin["name"] for plugin in site.api("GET", "plugins")]
+    assert {"web", TAVILY} < set(names)
+    for name in names:
         if name != "web":
             site.api("POST", "entries", {"id": name, "plugin": name, "base": {"baseURL": "http://127.0.0.1:9"}})
         assert "Nothing to save." in Screen(browser, name).save()

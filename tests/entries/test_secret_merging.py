@@ -3,6 +3,7 @@
 import pytest
 
 from dshweb.entries import drafts
+from dshweb.entries.config_ops import InvalidConfigError
 from dshweb.entries.snapshots import get_snapshot
 from dshweb.schemaforms.documents import ConfigOp
 from tests.schemaforms import bench
@@ -130,7 +131,7 @@ ROWS = [{"id": "1", "note": "a"}, {"id": "2"}]
     ],
 )
 def test_a_read_only_value_in_a_list_cannot_change(op):
-    with pytest.raises(drafts.InvalidConfigError) as refusal:
+    with pytest.raises(InvalidConfigError) as refusal:
         after({"rows": ROWS}, op)
 
     assert refusal.value.problems == {("rows", 0, "id"): "This is read-only."}

@@ -120,13 +120,13 @@ def test_pages_and_alerts_agree_with_real_calls(site, simulate, seed):
             answer, row = site.post(f"/gateway/v1/{operation}", json=body), Attempt.objects.latest("pk")
             assert marked(listed.text, operation) == ([row.entry] if answer.is_success else [])
             assert row.operation == operation
-            if answer.is_success:
-                assert all(f"{noun} go to {row.entry} ." in page for page in (text(listed), overview))
-            else:
-                assert f"{noun} fail. {answer.json()['error']['message']}" in text(listed)
-                assert f"{noun} fail" in overview or "Searches and fetches fail" in overview
-                assert f"{noun} go to" not in overview
-            if answer.is_success or operation == "search" or can_fetch:
-                assert (operation in alerted) == (not answer.is_success)
+            served = answer.is_success
+            sentence = f"{noun} go to {row.entry} ." if served else f"{noun} fail. {answer.json()['error']['message']}"
+            assert sentence in text(listed)
+            headlines = [sentence] if served else [f"{noun} fail", "Searches and fetches fail"]
+            assert any(headline in overview for headline in headlines)
+            assert (f"{noun} go to" in overview) == served
+            may_fail_without_alert = operation == "fetch" and not can_fetch and not served
+            assert (operation in alerted) == (not served) or may_fail_without_alert
             assert operation not in alerted or "Nothing needs action" not in overview
         assert site.entry("web")["user"].items() >= team.pins.items()

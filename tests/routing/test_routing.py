@@ -121,7 +121,7 @@ def test_a_failing_entry_is_replaced_only_by_listed_fallbacks_in_order(site, tav
     assert site.search("o" * 1600).status_code == 400  # and a bad query is bad anywhere
 
 
-def test_a_vendors_format_uses_the_pinned_entry_if_it_is_theirs_else_their_oldest_ready_one(site, tavily, youcom):
+def test_a_native_route_uses_the_pinned_entry_if_it_is_the_vendors_else_its_oldest_ready_one(site, tavily, youcom):
     site.add_entry(tavily)
     site.add_entry(youcom, id="no-key", apiKeyEnv="EMPTY")
     site.add_entry(youcom, youcom.add_key(), id="older")

@@ -35,7 +35,7 @@ def test_the_fallback_that_answers_is_marked_and_guarded(site, in_use, tinyfish,
     assert "Switch it off?" not in browser.get(f"/entries/{TINYFISH}/").text
 
 
-def test_a_pinned_entry_that_is_blocked_is_told_at_once_with_its_reason(site, in_use, news):
+def test_a_pinned_entry_that_is_blocked_raises_an_alert_at_once_with_its_reason(site, in_use, news):
     site.configure("web", searchProvider=TAVILY, fetchProvider=TAVILY)
     site.configure(allowCustomBaseURL=False)
 
@@ -48,7 +48,7 @@ def test_a_pinned_entry_that_is_blocked_is_told_at_once_with_its_reason(site, in
     assert news() == ["Resolved: Searches and fetches fail"]
 
 
-def test_switching_off_the_entry_that_fetches_is_told(site, in_use, simulate, news):
+def test_switching_off_the_entry_that_fetches_raises_an_alert(site, in_use, simulate, news):
     deepseek = simulate("deepseek")
     site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
     assert "fetches will fail." in site.signed_in().get(f"/entries/{TAVILY}/").text

@@ -1,6 +1,5 @@
 """The list of entries, each one's status, and adding and deleting one."""
 
-from itertools import count
 from typing import Any
 
 from django.contrib import messages
@@ -9,10 +8,11 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from dshweb.alerts import entry_states
-from dshweb.core.forms import number
+from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import plugins, snapshots, store
-from dshweb.entries.plugins import WEB, Plugin
+from dshweb.entries.forms import NewEntryForm, RevisionForm
+from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
 from dshweb.pools import gauges
 from dshweb.routing.status import ServingStatus, TeamStatus
@@ -22,16 +22,17 @@ from providers.contract import Operation
 def index(request: PageRequest) -> HttpResponse:
     team = TeamStatus(snapshots.list_entries())
     listed = [entry for entry in team.entries.values() if entry.id != WEB]
-    polling = "HX-Request" in request.headers
+    polling = bool(request.htmx)  # type: ignore[attr-defined]
     context = {"statuses": entry_states.of_entries(listed, team), "services": team.services(), "oob": polling}
     return render(request, "entries/_list.html" if polling else "entries/index.html", context)
 
 
 def new(request: PageRequest) -> HttpResponse:
     if request.method == "POST":
-        plugin = plugins.get(request.POST.get("plugin", ""))
-        row_id = request.POST.get("id", "").strip() or _free_id(plugin)
-        entry = store.create(row_id, plugin.name, plugin.demo_base, enabled="enabled" in request.POST, by=request.user)
+        fields = valid(NewEntryForm(request.POST)).cleaned_data
+        plugin = plugins.get(fields["plugin"])
+        row_id = fields["id"] or store.find_free_id(plugin)
+        entry = store.create(row_id, plugin.name, plugin.demo_base, enabled=fields["enabled"], by=request.user)
         return redirect("entry", entry.id)
     offered = [plugin for plugin in plugins.list_plugins().values() if plugin.name != WEB]
     offered.sort(key=lambda plugin: (not plugin.offers(Operation.SEARCH), plugin.vendor is None, plugin.title))
@@ -39,13 +40,13 @@ def new(request: PageRequest) -> HttpResponse:
 
 
 def status(entry: Snapshot) -> dict[str, Any]:
-    """For an entry's status card, and for the buttons that would take it out of service."""
-    team = TeamStatus(snapshots.list_entries(built_in_only=True))
+    """The context for an entry's status card, and for the buttons that would take it out of service."""
+    team = TeamStatus(snapshots.list_entries(built_in_only=True, loaded=entry))
     return {
         "entry": entry,
         "status": entry_states.of_entries([entry], team)[0],
         "services": team.services() if entry.id == WEB else [],
-        "consequences": " ".join(map(_consequence, team.without(entry))),
+        "consequences": " ".join(map(_consequence, team.if_switched_off(entry))),
         "gauge": gauges.pool_gauge(entry.pool) if entry.pool else None,
     }
 
@@ -59,12 +60,6 @@ def _consequence(after: ServingStatus) -> str:
 
 
 def delete(request: PageRequest, row_id: str) -> HttpResponse:
-    store.delete(row_id, seen=number(request.POST, "revision"), by=request.user)
+    store.delete(row_id, seen=valid(RevisionForm(request.POST)).cleaned_data["revision"], by=request.user)
     messages.success(request, _("Deleted %(id)s.") % {"id": row_id})
     return redirect("entries")
-
-
-def _free_id(plugin: Plugin) -> str:
-    taken = set(snapshots.current_revisions().values_list("entry__row_id", flat=True))
-    stem = plugin.name.rpartition("/")[2].lstrip("@._:-")[:120] or "entry"
-    return next(row_id for n in count(1) if (row_id := stem if n == 1 else f"{stem}-{n}") not in taken)

@@ -12,41 +12,43 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
+from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
-from dshweb.entries.forms import PostedEntryForm
+from dshweb.entries.forms import FieldSearchForm, FormPartForm
+from dshweb.entries.views.posted_form import PostedEntryForm
 from dshweb.schemaforms.field_search import find_fields
 from dshweb.schemaforms.nodes import ADDED, Node, SchemaForm, out_of_date, token_of
 from dshweb.schemaforms.rendering import DEFAULT_FIELD_BUDGET, FieldBudget, RenderedField
 
 
 def draw(request: PageRequest, row_id: str) -> HttpResponse:
-    form = PostedEntryForm.read(request, row_id).form
-    name, act = request.POST.get("part", ""), request.POST.get("act", "")
+    form = PostedEntryForm(request, row_id).form
+    fields = valid(FormPartForm(request.POST)).cleaned_data
+    name, act = fields["part"], fields["act"]
     if act == "open":
         return _render(request, "schemaforms/_body.html", form.find(name))
     if act == "add":
-        return _render(request, "schemaforms/_loose.html", _added(form, name, request.POST.get("key", "").strip()))
-    return _render(request, "schemaforms/_node.html", _after(form, name, act).find(name))
+        return _render(request, "schemaforms/_loose.html", _new_item(form, name, fields["key"]))
+    return _render(request, "schemaforms/_node.html", _take_action(form, name, act).find(name))
 
 
 def find(request: PageRequest, row_id: str) -> HttpResponse:
-    """The matches, with the sections that hold them and are not in the page yet."""
-    posted = PostedEntryForm.read(request, row_id)
-    matches = find_fields(posted.form.root, request.POST.get("text", "").strip(), posted.reading.applying)
-    wanted = {one.name: one for node in matches.nodes for one in (node, *node.ancestors()) if one.container}
-    missing = {name: node for name, node in wanted.items() if f"i.{name}" not in request.POST}
-    sections = {
-        name: render_to_string(
-            "schemaforms/_body.html", {"field": RenderedField(node, FieldBudget(0, wanted)), "node": node}
-        )
-        for name, node in missing.items()
-        if node.parent and node.parent.name not in missing
-    }
+    """Answer with the matching fields, and draw the sections that hold them and are not in the page yet."""
+    posted = PostedEntryForm(request, row_id)
+    text = valid(FieldSearchForm(request.POST)).cleaned_data["text"]
+    matches = find_fields(posted.form.root, text, posted.submission.applying)
+    to_open = {node.name: node for match in matches.nodes for node in (match, *match.ancestors()) if node.container}
+    missing = {name: node for name, node in to_open.items() if f"i.{name}" not in posted.form.posted}
+    sections = {}
+    for name, node in missing.items():
+        if node.parent and node.parent.name not in missing:
+            context = {"field": RenderedField(node, FieldBudget(0, to_open)), "node": node}
+            sections[name] = render_to_string("schemaforms/_body.html", context)
     names = [node.name for node in matches.nodes]
     return JsonResponse({"names": names, "summary": matches.summary, "sections": sections})
 
 
-def _added(form: SchemaForm, name: str, key: str) -> Node:
+def _new_item(form: SchemaForm, name: str, key: str) -> Node:
     parent = form.find(name)
     if parent.container == "array":
         key = secrets.token_hex(4)
@@ -58,20 +60,25 @@ def _added(form: SchemaForm, name: str, key: str) -> Node:
     return replace(form, posted={**form.posted, f"i.{name}": [token]}).find(f"{name}.{token}".removeprefix("."))
 
 
-def _after(form: SchemaForm, name: str, act: str) -> SchemaForm:
-    """The form with this action taken, and with all that was said below that node forgotten."""
+def _take_action(form: SchemaForm, name: str, act: str) -> SchemaForm:
+    """Return the form with this action taken on a node, and without anything that was posted below that node."""
 
     def is_below(other: str) -> bool:
         return other.startswith(f"{name}.") or (not name and bool(other))
 
-    forgotten = {"branch": "i", "json": "i", "reset": "ibm", "remove": "ibm"}.get(act, "ib")
-    own = {f"{prefix}.{name}" for prefix in forgotten}
-    posted = {key: said for key, said in form.posted.items() if key not in own and not is_below(key.partition(".")[2])}
-    posted["resetting"] = [other for other in form.resetting if not is_below(other)] + [name] * (act == "reset")
-    posted["removing"] = [other for other in form.removing if not is_below(other)] + [name] * (act == "remove")
-    if act in ("null", "empty", "json", "choose"):
+    # The node's items always go. Its branch and its mode go too, unless the action needs them.
+    prefixes = {"branch": ["i"], "json": ["i"], "reset": ["i", "b", "m"], "remove": ["i", "b", "m"]}
+    own = {f"{prefix}.{name}" for prefix in prefixes.get(act, ["i", "b"])}
+    posted = {key: texts for key, texts in form.posted.items() if not (key in own or is_below(key.partition(".")[2]))}
+    posted["resetting"] = [other for other in form.resetting if not is_below(other)]
+    posted["removing"] = [other for other in form.removing if not is_below(other)]
+    if act == "reset":
+        posted["resetting"] = [*posted["resetting"], name]
+    elif act == "remove":
+        posted["removing"] = [*posted["removing"], name]
+    elif act in ("null", "empty", "json", "choose"):
         posted[f"m.{name}"] = [act]
-    elif act not in ("reset", "remove", "branch"):
+    elif act != "branch":
         raise out_of_date()
     return replace(form, posted=posted)
 

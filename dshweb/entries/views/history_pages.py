@@ -6,9 +6,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
-from dshweb.core.forms import number
+from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import history, store
+from dshweb.entries.forms import RestoreForm
 from dshweb.entries.snapshots import get_snapshot
 
 
@@ -21,11 +22,11 @@ def index(request: PageRequest, row_id: str) -> HttpResponse:
 
 
 def restore(request: PageRequest, row_id: str) -> HttpResponse:
-    wanted, seen = number(request.POST, "restore"), number(request.POST, "revision")
-    entry = store.restore(row_id, wanted, seen=seen, by=request.user)
-    if entry.revision == seen:
-        messages.success(request, _("The settings are already those of revision %(old)d.") % {"old": wanted})
+    fields = valid(RestoreForm(request.POST)).cleaned_data
+    entry = store.restore(row_id, fields["restore"], seen=fields["revision"], by=request.user)
+    if entry.revision == fields["revision"]:
+        message = _("The settings are already those of revision %(old)d.")
     else:
-        said = _("Restored revision %(old)d as revision %(new)d.")
-        messages.success(request, said % {"old": wanted, "new": entry.revision})
+        message = _("Restored revision %(old)d as revision %(new)d.")
+    messages.success(request, message % {"old": fields["restore"], "new": entry.revision})
     return redirect("entry-history", row_id)
