@@ -1,4 +1,4 @@
-"""The search vendors. Each folder here is one vendor, found by looking: there is no list to edit."""
+"""The search vendors. Every folder here is taken to be one vendor, so there is no list to edit."""
 
 import pkgutil
 from functools import cache
@@ -16,5 +16,5 @@ def vendors() -> dict[str, Vendor]:
 
 def simulator(vendor_id: str) -> Simulator:
     """A new simulator of that vendor, not yet listening."""
-    made: Simulator = import_module(f"providers.{vendor_id}.simulator").SIMULATOR()
-    return made
+    instance: Simulator = import_module(f"providers.{vendor_id}.simulator").SIMULATOR()
+    return instance

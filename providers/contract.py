@@ -100,6 +100,16 @@ class Verdict(StrEnum):
     NOT_VENDOR_API = "not_vendor_api"  # something else answered, such as a proxy or a firewall
 
 
+# What these statuses mean at most vendors, when the body is one of the vendor's own errors.
+USUAL_VERDICTS = {
+    400: Verdict.BAD_REQUEST,
+    401: Verdict.WRONG_KEY,
+    402: Verdict.NO_CREDIT,
+    422: Verdict.BAD_REQUEST,
+    429: Verdict.RATE_LIMIT,
+}
+
+
 @dataclass(frozen=True, slots=True)
 class VendorFailure:
     verdict: Verdict

@@ -14,7 +14,7 @@ import orjson
 T = TypeVar("T")
 Json = dict[str, Any]
 
-# A snippet cut in the middle of an emoji ends in half of a surrogate pair. The group holds the escapes that are sound.
+# A snippet cut in the middle of an emoji ends in half of a surrogate pair. The group holds the escapes that are valid.
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
 
 
@@ -38,7 +38,7 @@ class Reply:
         with suppress(orjson.JSONDecodeError):
             return cls(status, headers, body, orjson.loads(body))
         with suppress(orjson.JSONDecodeError):
-            return cls(status, headers, body, orjson.loads(_ESCAPE.sub(lambda found: found[1] or rb"\ufffd", body)))
+            return cls(status, headers, body, orjson.loads(_ESCAPE.sub(lambda match: match[1] or rb"\ufffd", body)))
         return cls(status, headers, body, None)
 
     @property
@@ -64,7 +64,7 @@ class Reply:
 
 
 def dig(value: Any, *path: str) -> Any:
-    """The value at `path`, or None if anything on the way is missing or no object."""
+    """The value at `path`, or None if anything on the way is missing or is not an object."""
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
@@ -77,7 +77,7 @@ def required(value: Any, kind: type[T]) -> T:
 
 
 def objects(value: Any) -> list[Json]:
-    """The objects in a list that must be there."""
+    """The objects in `value`, which must be a list. Its other items are skipped."""
     return [item for item in required(value, list) if isinstance(item, dict)]
 
 
@@ -89,16 +89,22 @@ def number(value: Any) -> float | None:
     return value if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e15 else None
 
 
+def required_number(value: Any) -> float:
+    if (result := number(value)) is None:
+        raise MalformedReplyError
+    return result
+
+
 def count_urls(body: Json) -> int:
     urls = body.get("urls")
     return max(1, len(urls)) if isinstance(urls, list) else 1
 
 
 def error_text(body: Any, depth: int = 4) -> str:
-    """The sentence in an error body, wherever in it a vendor's layers put one."""
+    """The sentence in an error body, from whichever of the usual fields holds one."""
     if depth and isinstance(body, list):
         return "; ".join(filter(None, (error_text(item, depth - 1) for item in body[:5])))
     if depth and isinstance(body, dict):
-        places = ("message", "detail", "error", "errors", "msg", "title")
-        return next(filter(None, (error_text(body.get(place), depth - 1) for place in places)), "")
+        fields = ("message", "detail", "error", "errors", "msg", "title")
+        return next(filter(None, (error_text(body.get(field), depth - 1) for field in fields)), "")
     return " ".join(text(body)[:300].replace("\0", "").split())

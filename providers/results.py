@@ -1,4 +1,4 @@
-"""What a search, a fetch and a usage call give, in the same shape for every vendor."""
+"""What a search, a fetch and a usage check give, in the same shape for every vendor."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -47,7 +47,7 @@ class FetchedPage:
 
 @dataclass(frozen=True, slots=True)
 class UsageReport:
-    """What a vendor says of one key's usage. None is "not said", never "unlimited"."""
+    """What a vendor answers to a usage check. None means that it did not say, and never "unlimited"."""
 
     key_used: float | None = None
     key_limit: float | None = None
@@ -58,7 +58,7 @@ class UsageReport:
 
 
 def page_identity(url: str) -> tuple[str, ...] | None:
-    """What makes two addresses the same page; None for anything but HTTP(S) without credentials."""
+    """A value that is equal for two URLs of the same page. None unless the URL is HTTP(S), without credentials."""
     try:
         scheme, host, path, query, _fragment = urlsplit(url)
     except ValueError:
@@ -69,10 +69,10 @@ def page_identity(url: str) -> tuple[str, ...] | None:
     return scheme, host.lower().removesuffix(_DEFAULT_PORTS[scheme]), path or "/", *parameters
 
 
-def collect_results(found: Iterable[Source], limit: int | None, content: str = "") -> SearchResults:
+def collect_results(candidates: Iterable[Source], limit: int | None, content: str = "") -> SearchResults:
     """Keep the first source for each safe address, and at most `limit` of them."""
     unique: dict[tuple[str, ...], Source] = {}
-    for source in found:
+    for source in candidates:
         if page := page_identity(source.url):
             unique.setdefault(page, source)
     sources = list(unique.values())

@@ -11,8 +11,8 @@ import providers
 _ESCAPABLE = re.compile(r"[^\w.-]")
 _HEADER_SAFE = re.compile(r"[!-~]{1,512}")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{16}")
-_SWITCH = re.compile(r"[a-z](?=[A-Z])|[0-9](?=[A-Za-z])")  # frequent in random text, and rare in words
-MIN_MASKED_LENGTH = 8  # a shorter secret would be found in ordinary words
+_CASE_OR_DIGIT_CHANGE = re.compile(r"[a-z](?=[A-Z])|[0-9](?=[A-Za-z])")  # common in keys, and rare in words
+MIN_MASKED_LENGTH = 8  # a shorter secret would be match in ordinary words
 
 
 @cache
@@ -59,10 +59,10 @@ class Secret:
 
     @property
     def mask(self) -> str:
-        """The vendor's prefix and the last four characters, or less where those would be most of it."""
+        """The vendor's prefix and the last four characters, which are left out if they would give too much away."""
         # Only a known prefix is safe to show: a passphrase has hyphens too.
-        found = re.match(f"{key_prefix_pattern().pattern}(?:dev-|prod-)?", self._value)
-        prefix = found.group() if found else ""
+        match = re.match(f"{key_prefix_pattern().pattern}(?:dev-|prod-)?", self._value)
+        prefix = match.group() if match else ""
         rest = self._value.removeprefix(prefix)
         return f"{prefix}…{rest[-4:] if len(rest) >= 8 else ''}"
 
@@ -92,9 +92,9 @@ def mask_secrets(text: str, known: Iterable[Secret] = ()) -> str:
     return text if masked == plain else masked
 
 
-def _mask_if_random(found: re.Match[str]) -> str:
+def _mask_if_random(match: re.Match[str]) -> str:
     """A prefix alone does not make a key: "tvly-prod" is an ordinary label."""
-    prefix, body = found.groups()
-    if _LONG_RUN.search(body) or (len(body) >= 20 and len(_SWITCH.findall(body)) >= 3):
-        return found[0].removesuffix(prefix + body) + Secret(prefix + body).mask
-    return found[0]
+    prefix, body = match.groups()
+    if _LONG_RUN.search(body) or (len(body) >= 20 and len(_CASE_OR_DIGIT_CHANGE.findall(body)) >= 3):
+        return match[0].removesuffix(prefix + body) + Secret(prefix + body).mask
+    return match[0]

@@ -33,8 +33,8 @@ class SimulatedKey:
     retry_after: int | None = None  # while set, the key is rate-limited
 
     def can_pay(self, amount: float) -> bool:
-        within_own = self.limit is None or self.used + amount <= self.limit
-        return within_own and self.account.used + amount <= self.account.limit
+        within_key_limit = self.limit is None or self.used + amount <= self.limit
+        return within_key_limit and self.account.used + amount <= self.account.limit
 
     def pay(self, amount: float) -> None:
         self.used += amount
@@ -61,6 +61,9 @@ class SimulatedResponse:
     chunks: Iterable[bytes] | None = None
 
 
+Routes = Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]  # by method and path
+
+
 class Simulator(ABC):
     key_prefix = ""
     allowance: float = 1000  # of a new account
@@ -77,7 +80,7 @@ class Simulator(ABC):
         self._lock = threading.Lock()
 
     @abstractmethod
-    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]: ...
+    def routes(self) -> Routes: ...
 
     def unknown_path(self) -> SimulatedResponse:
         return SimulatedResponse(404, {"detail": "Not Found"})
@@ -92,11 +95,11 @@ class Simulator(ABC):
         return value
 
     def script(self, *responses: SimulatedResponse, key: str | None = None) -> None:
-        """Give these to the next calls (with that key, if named) in place of the usual answers."""
+        """Give these to the next requests (with that key, if named) in place of the usual answers."""
         self._scripted.extend((key, response) for response in responses)
 
     def lag(self, lagging: bool = True) -> None:
-        """Keep reporting usage as it stands now, however much is spent; or catch up."""
+        """Keep reporting usage as it stands now, however much is spent. With False, report real usage again."""
         self._reported = {
             value: replace(key, account=replace(key.account)) for value, key in self.keys.items() if lagging
         }
@@ -114,15 +117,15 @@ class Simulator(ABC):
         self.requests.append(request)
         time.sleep(self.delay)
         with self._lock:
-            for scripted in self._scripted:
-                if scripted[0] in (None, request.key):
-                    self._scripted.remove(scripted)
-                    return scripted[1]
+            for key, response in self._scripted:
+                if key in (None, request.key):
+                    self._scripted.remove((key, response))
+                    return response
             route = self.routes().get((request.method, request.path))
             return route(request) if route and mounted else self.unknown_path()
 
     def start(self, port: int = 0, tls: SSLContext | None = None) -> Self:
-        self._server = _Server(("127.0.0.1", port), _Handler)
+        self._server = _SimulatorServer(("127.0.0.1", port), _SimulatorHandler)
         self._server.simulator = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
@@ -149,15 +152,15 @@ def made_up_text(url: str) -> str | None:
     return None if "missing" in url else f"# Simulated page\n\nThe content of {url}."
 
 
-class _Server(ThreadingHTTPServer):
+class _SimulatorServer(ThreadingHTTPServer):
     request_queue_size = 1024
     simulator: Simulator
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _SimulatorHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: _Server
+    server: _SimulatorServer
 
     def handle(self) -> None:
         with suppress(OSError):  # a caller may hang up at any moment
@@ -181,8 +184,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = orjson.dumps(response.body) if is_json else response.body
         framing = {"Connection": "close"} if self.close_connection else {"Content-Length": str(len(body))}
         self.send_response(response.status)
-        kind = {"Content-Type": "application/json" if is_json else "text/html"}
-        for name, value in {**kind, **framing, **response.headers}.items():
+        content_type = {"Content-Type": "application/json" if is_json else "text/html"}
+        for name, value in {**content_type, **framing, **response.headers}.items():
             self.send_header(name, value)
         self.end_headers()
         for chunk in response.chunks or [body]:

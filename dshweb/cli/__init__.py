@@ -17,7 +17,9 @@ for command in (
     member_commands.member,
     member_commands.token,
     live_check_command.live_check,
+    data_commands.back_up,
+    data_commands.restore_backup,
+    data_commands.rotate_master_key,
+    *dsh_commands.COMMANDS,
 ):
-    main.add_command(command)
-for command in *dsh_commands.COMMANDS, *data_commands.COMMANDS:
     main.add_command(command)

@@ -1,4 +1,4 @@
-"""For the commands that use the server's data."""
+"""What the commands that use the server's data share: setting Django up, opening the data, and the site's URL."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from dshweb.core.errors import InstallationError, RequestError
 
 @contextmanager
 def django_ready() -> Iterator[None]:
-    """Set Django up. A refusal inside, or trouble with a disk or the database, becomes one plain line."""
+    """Set Django up. An expected error inside the block is printed as one line, without a traceback."""
     import django
     from django.db import Error as DatabaseError
 
@@ -24,16 +24,17 @@ def django_ready() -> Iterator[None]:
     except OSError as error:
         raise click.ClickException(f"A file or folder cannot be used: {error}") from None
     except DatabaseError as error:
-        raise click.ClickException(f"The database cannot be used: {str(error).partition(chr(10))[0]}") from None
+        first_line = str(error).partition("\n")[0]
+        raise click.ClickException(f"The database cannot be used: {first_line}") from None
 
 
 @contextmanager
 def data_open() -> Iterator[None]:
-    """`configured`, with the data made or migrated, and unlocked."""
+    """Set Django up, create or upgrade the data, and check the master key against it."""
     with django_ready():
         from dshweb.server import startup
 
-        with startup.in_use():
+        with startup.use_data():
             yield
 
 
@@ -54,4 +55,6 @@ def site_url(host: str = "127.0.0.1", port: int = 8000) -> str:
 
 
 def url_host(host: str) -> str:
-    return "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    if host in ("0.0.0.0", "::"):
+        return "127.0.0.1"
+    return f"[{host}]" if ":" in host else host

@@ -1,4 +1,4 @@
-"""The commands for looking after the data."""
+"""`dshweb backup`, `dshweb restore` and `dshweb rotate-master-key`."""
 
 import sys
 from pathlib import Path
@@ -41,9 +41,10 @@ def restore_backup(file: Path, yes: bool) -> None:
     with context.django_ready():
         from dshweb.server.restore import restore
 
-        done = restore(file, lambda: _confirm("There is data here already, and the backup would replace it.", yes))
-        click.echo(f"Restored {file}." + (f" The data that it replaced is in {done.kept}." if done.kept else ""))
-        for note in done.notes:
+        result = restore(file, lambda: _confirm("There is data here already, and the backup would replace it.", yes))
+        replaced = f" The data that it replaced is in {result.replaced_file}." if result.replaced_file else ""
+        click.echo(f"Restored {file}.{replaced}")
+        for note in result.notes:
             click.echo(note)
 
 
@@ -58,10 +59,10 @@ def rotate_master_key() -> None:
         from dshweb.core.vault import master_key
         from dshweb.server import key_rotation
 
-        given = master_key.parse(_new_key(), "standard input") if master_key.in_environment() else None
-        old, new = key_rotation.rotate(given, lambda done, total: click.echo(f"Re-encrypted {done:,} of {total:,}"))
+        supplied = master_key.parse(_ask_for_new_key(), "standard input") if master_key.in_environment() else None
+        old, new = key_rotation.rotate(supplied, lambda done, total: click.echo(f"Re-encrypted {done:,} of {total:,}"))
         click.echo(f"The data is now under the key with fingerprint {new.fingerprint}.")
-        if given:
+        if supplied:
             click.echo(f"Set {master_key.VARIABLE} to it for every server.")
             click.echo(f"Keep the old key (fingerprint {old.fingerprint}) for as long as you keep earlier backups.")
         else:
@@ -69,7 +70,7 @@ def rotate_master_key() -> None:
             click.echo(f"The old key, which earlier backups need, is in {master_key.retired_file(old.fingerprint)}.")
 
 
-def _new_key() -> str:
+def _ask_for_new_key() -> str:
     if sys.stdin.isatty():
         return str(click.prompt("New master key", hide_input=True, confirmation_prompt=True))
     return sys.stdin.read()
@@ -81,6 +82,3 @@ def _confirm(situation: str, yes: bool) -> None:
             click.confirm(f"{situation} Go on?", abort=True)
     except click.Abort:
         raise click.ClickException("Nothing was changed. Pass --yes to go on without being asked.") from None
-
-
-COMMANDS: list[click.Command] = [back_up, restore_backup, rotate_master_key]

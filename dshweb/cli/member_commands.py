@@ -26,7 +26,7 @@ def add(name: str, role: str, password_stdin: bool) -> None:
         added = members.add(name, role, members.hash_password(password), by=None)
         click.echo(f"Added {added.name} as {role}.")
         if password is None:
-            _print_reset_link(added.name, keep_tokens=True)  # any are made after this, for their first use
+            _print_reset_link(added.name, keep_tokens=True)  # tokens made before they follow the link must survive it
 
 
 @member.command()

@@ -44,9 +44,9 @@ def demo(port: int) -> None:
     import providers
 
     simulators = {vendor_id: providers.simulator(vendor_id).start() for vendor_id in providers.vendors()}
-    own_keys = {name for vendor in providers.vendors().values() for name in vendor.key_variables}
+    key_variables = {name for vendor in providers.vendors().values() for name in vendor.key_variables}
     for name in list(os.environ):  # nothing of a real installation may leak in
-        if name.startswith("DSHWEB_") or name in own_keys:
+        if name.startswith("DSHWEB_") or name in key_variables:
             del os.environ[name]
     with _listen("127.0.0.1", port) as listener, tempfile.TemporaryDirectory(prefix="dshweb-demo-") as folder:
         os.environ["DSHWEB_DATA_DIR"] = folder
@@ -62,7 +62,7 @@ def demo(port: int) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Bind before anything else, so that a busy port is the first thing said and a printed link works at once."""
+    """Bind before anything else, so that a busy port is reported first and a printed link works at once."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -75,29 +75,29 @@ def _run(listener: socket.socket, workers: int) -> None:
     import uvicorn
     from django.db import connection
 
-    from dshweb.server.uvicorn_parts import Protocol, Supervisor
+    from dshweb.server.uvicorn_parts import HeaderLimitProtocol, WorkerSupervisor
 
     connection.close()
-    # uvicorn drains its calls and then raises the signal again; exiting by exception lets the callers clean up.
+    # uvicorn finishes its requests and then raises the signal again. Exiting by exception runs our clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
     config = uvicorn.Config(
         "dshweb.asgi:application",
         workers=workers,
         lifespan="on",
-        http=Protocol,
+        http=HeaderLimitProtocol,
         ws="none",
         log_config=None,
         access_log=False,  # a URL can hold a query or a token
         server_header=False,
-        proxy_headers=False,  # the pages read them, for named proxies; the gateway has no use for them
+        proxy_headers=False,  # our middleware reads them, and only from DSHWEB_TRUSTED_PROXIES
         timeout_keep_alive=75,
         timeout_worker_healthcheck=60,  # on a busy machine, the default kills a worker that is only slow
     )
     if workers == 1:
         uvicorn.Server(config).run([listener])
     else:
-        supervisor = Supervisor(config, sockets=[listener])
+        supervisor = WorkerSupervisor(config, sockets=[listener])
         supervisor.run()
         if supervisor.failed:
             raise click.ClickException("A worker could not start. The log above says why.")

@@ -1,4 +1,4 @@
-"""The little of ASGI that is needed in front of Django: reading a bounded body, and answering."""
+"""ASGI helpers for the code in front of Django: reading a body within limits, and sending JSON."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping, Sequence
@@ -11,7 +11,6 @@ Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-ASGIApp = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
 class BodyTooLargeError(RequestError):
@@ -52,11 +51,11 @@ async def cancel_on_disconnect(receive: Receive, work: Awaitable[T]) -> T:
     try:
         async with asyncio.timeout(None) as cutoff:
 
-            async def watch() -> None:
+            async def wait_for_disconnect() -> None:
                 await receive()
                 cutoff.reschedule(0)
 
-            watcher = asyncio.create_task(watch())
+            watcher = asyncio.create_task(wait_for_disconnect())
             try:
                 return await work
             finally:
@@ -78,6 +77,6 @@ def replay_body(body: bytes, receive: Receive) -> Receive:
 
 
 async def send_json(send: Send, status: int, json: bytes, headers: Sequence[tuple[bytes, bytes]] = ()) -> None:
-    described = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(json)), *headers]
-    await send({"type": "http.response.start", "status": status, "headers": described})
+    all_headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(json)), *headers]
+    await send({"type": "http.response.start", "status": status, "headers": all_headers})
     await send({"type": "http.response.body", "body": json})

@@ -43,7 +43,7 @@ class Cause(TextChoices):
 
 @dataclass(frozen=True)
 class Advice:
-    remedy: "StrPromise"  # for an entry at its vendor's own address; `entries.remedies` has those for other entries
+    remedy: "StrPromise"  # for an entry at its vendor's own address; `routing.remedies` has those for other entries
     status: int = 502
     code: str = "WEB_PROVIDER_ERROR"
 
@@ -86,7 +86,7 @@ MAY_BE_BILLED = frozenset({Cause.TIMEOUT, Cause.DROPPED, Cause.ABORTED, Cause.TO
 
 
 class CallError(Exception):
-    """A call that gave no answer. `reply` is the vendor's own, where the caller should see it as it is."""
+    """A call failed. `reply` is set when a client on a native route should get the vendor's reply unchanged."""
 
     def __init__(
         self,
@@ -101,8 +101,8 @@ class CallError(Exception):
         super().__init__(message)
         self.cause = cause
         self.message = message
-        self.own_remedy = remedy  # where the cause's usual one does not fit
-        self.entry_id = entry_id  # of the entry that was wanted, if the call never reached it
+        self.own_remedy = remedy  # replaces the cause's usual remedy
+        self.entry_id = entry_id  # the entry that the call was meant for, if it never got that far
         self.retry_after = retry_after
         self.reply = reply
 

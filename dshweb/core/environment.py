@@ -15,13 +15,13 @@ import platformdirs
 from dshweb.core.errors import InstallationError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_LONGEST_URL = 4096  # reading one normalises its host, which takes many seconds for a long run of combining marks
+_MAX_URL_LENGTH = 4096  # normalising a host with a long run of combining marks takes many seconds
 _SUB_PATH = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 
 
 def origin_of(url: str) -> str | None:
-    """`scheme://host[:port]` in one spelling, or None unless the URL is plain HTTP(S) without credentials."""
-    if len(url) > _LONGEST_URL:
+    """`scheme://host[:port]` in its normal spelling, or None unless the URL is plain HTTP(S) without credentials."""
+    if len(url) > _MAX_URL_LENGTH:
         return None
     try:
         parts = urlsplit(url)
@@ -62,12 +62,12 @@ def public_url() -> PublicURL | None:
 
 
 def trusted_upstreams() -> frozenset[str]:
-    return frozenset(_origin_in("DSHWEB_TRUSTED_UPSTREAMS", url) for url in _listed("DSHWEB_TRUSTED_UPSTREAMS"))
+    return frozenset(_origin_in("DSHWEB_TRUSTED_UPSTREAMS", url) for url in _list_in("DSHWEB_TRUSTED_UPSTREAMS"))
 
 
 def trusted_proxies() -> list[IPv4Network | IPv6Network]:
     try:
-        return [ip_network(address) for address in _listed("DSHWEB_TRUSTED_PROXIES")]
+        return [ip_network(address) for address in _list_in("DSHWEB_TRUSTED_PROXIES")]
     except ValueError:
         raise InstallationError(
             "DSHWEB_TRUSTED_PROXIES must hold addresses or networks: 127.0.0.1, 10.0.0.0/24."
@@ -88,7 +88,7 @@ def postgresql() -> dict[str, Any] | None:
     )
 
 
-def _listed(variable: str) -> list[str]:
+def _list_in(variable: str) -> list[str]:
     return os.environ.get(variable, "").replace(",", " ").split()
 
 

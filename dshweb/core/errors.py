@@ -1,4 +1,4 @@
-"""Why a service said no. Pages, the API and the commands each show these in their own way."""
+"""The errors that services raise. Pages, the API and the commands each show these in their own way."""
 
 from collections.abc import Mapping
 

@@ -26,7 +26,7 @@ class App:
 
     async def __call__(self, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
         if scope["type"] == "lifespan":
-            await self._live(receive, send)
+            await self._run_lifespan(receive, send)
             return
         path = scope["path"]
         if f"{path}/".startswith(f"{settings.PREFIX}/"):  # a proxy may pass the sub-path on, or strip it
@@ -45,14 +45,14 @@ class App:
             body = await asgi_io.read_body(receive, *limits)
         except asgi_io.ClientDisconnectedError:
             return
-        except RequestError as refusal:
-            error = orjson.dumps({"error": {"code": refusal.code, "message": refusal.message}})
-            await asgi_io.send_json(send, refusal.status, error, [(b"connection", b"close")])
+        except RequestError as error:
+            error_body = orjson.dumps({"error": {"code": error.code, "message": error.message}})
+            await asgi_io.send_json(send, error.status, error_body, [(b"connection", b"close")])
             return
         scope = {**scope, "path": settings.PREFIX + path, "engine": self.engine}
         await self._django(scope, asgi_io.replay_body(body, receive), send)  # type: ignore[arg-type]
 
-    async def _live(self, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
+    async def _run_lifespan(self, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
         await receive()
         async with AsyncExitStack() as stack:
             await in_thread(unlock.load_session_secret)

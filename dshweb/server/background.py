@@ -1,4 +1,4 @@
-"""Work that no request waits for. Every worker runs every job, and each job sees to it that its work is done once."""
+"""The periodic jobs. Every worker runs every job, so each job must itself make sure that its work is done only once."""
 
 import asyncio
 import logging
@@ -25,11 +25,11 @@ JOBS: list[tuple[float, Job]] = [  # the seconds between runs, and the job
     (30, lambda engine: in_thread(ledger.release_abandoned)),
     (3600, lambda engine: in_thread(check_schedule.forget_old_calls)),
     (3600, lambda engine: in_thread(SessionStore.clear_expired)),
-    (5, lambda engine: _in_batches(rollups.roll_up)),
+    (5, lambda engine: _run_in_batches(rollups.roll_up)),
     (5, lambda engine: in_thread(incidents.review)),
     (3, delivery.send_due),
     (60, lambda engine: in_thread(forecasts.take_samples)),
-    (3600, lambda engine: _in_batches(rollups.delete_old_calls)),
+    (3600, lambda engine: _run_in_batches(rollups.delete_old_calls)),
     (3600, lambda engine: in_thread(rollups.delete_old_totals)),
     (3600, lambda engine: in_thread(incidents.delete_old_incidents)),
 ]
@@ -50,6 +50,6 @@ async def _repeat(seconds: float, job: Job, engine: Engine) -> None:
         await asyncio.sleep(seconds)
 
 
-async def _in_batches(run_batch: Callable[[], bool]) -> None:
+async def _run_in_batches(run_batch: Callable[[], bool]) -> None:
     while await in_thread(run_batch):  # noqa: ASYNC110
         await asyncio.sleep(PAUSE_SECONDS)

@@ -3,17 +3,17 @@
 from pathlib import Path
 
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
+from django.db import connection
 from django.utils import timezone
 
 from dshweb.core import atomic_files
-from dshweb.core.db import copying, versions
+from dshweb.core.db import copying
 from dshweb.core.errors import InstallationError
 from dshweb.core.vault import unlock
 
 
 def require_data() -> str:
-    """The fingerprint of the key that the data needs. A mistyped DSHWEB_DATA_DIR must not pass for an empty team."""
+    """Return the fingerprint of the data's master key. Fail if there is no data, as with a mistyped DSHWEB_DATA_DIR."""
     on_sqlite = connection.vendor == "sqlite"
     fingerprint = None if on_sqlite and not settings.SQLITE_FILE.exists() else unlock.needed_fingerprint()
     if fingerprint is None:
@@ -23,29 +23,13 @@ def require_data() -> str:
 
 
 def write(path: Path) -> None:
-    """Copy the data as it is at one moment, and at its own version, without holding up a server."""
     with atomic_files.temporary_file_beside(path) as scratch:
-        if connection.vendor == "sqlite":
-            with connection.cursor() as cursor:
-                cursor.execute("VACUUM INTO %s", [str(scratch)])
-        else:
-            _export(scratch)
+        copying.export(scratch)
         atomic_files.move_into_place(scratch, path)
 
 
-def place_for(occasion: str) -> Path:
-    """Where to keep a backup that nobody asked for."""
+def automatic_path(occasion: str) -> Path:
+    """A new path for the backup that dshweb makes by itself before an upgrade or a restore."""
     folder: Path = settings.DATA_DIR / "backups"
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder / f"{occasion}-{timezone.now():%Y%m%d-%H%M%S-%f}.sqlite3"
-
-
-def _export(scratch: Path) -> None:
-    source, version = connections[DEFAULT_DB_ALIAS], versions.current()
-    with copying.sqlite_at(scratch):
-        versions.create_tables(version)
-    with transaction.atomic(), source.cursor() as cursor:
-        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        with copying.sqlite_at(scratch):
-            copying.replace_rows(versions.models_at(version), source)

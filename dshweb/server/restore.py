@@ -19,8 +19,8 @@ from dshweb.team import members
 
 @dataclass(frozen=True)
 class RestoreResult:
-    kept: Path | None  # where the data that it replaced is
-    notes: list[str]  # where it differs from the backup, for the operator
+    replaced_file: Path | None  # where the data from before the restore was saved
+    notes: list[str]  # tell the operator how the restored data differs from the backup
 
 
 def restore(path: Path, confirm: Callable[[], None]) -> RestoreResult:
@@ -31,43 +31,39 @@ def restore(path: Path, confirm: Callable[[], None]) -> RestoreResult:
         startup.exclusive_access("restore a backup"),
         atomic_files.temporary_file_beside(settings.SQLITE_FILE) as scratch,
     ):
-        _copy_checked(path, scratch)
+        _copy_backup(path, scratch)
         with copying.sqlite_at(scratch):
-            _bring_up_to_date(path)
-        kept, notes = None, []
-        if settings.SQLITE_FILE.exists() if on_sqlite else unlock.needed_fingerprint():
+            _upgrade_and_reseal(path)
+        result = RestoreResult(replaced_file=None, notes=[])
+        has_data = settings.SQLITE_FILE.exists() if on_sqlite else unlock.needed_fingerprint() is not None
+        if has_data:
             confirm()
-            kept, notes = backup.place_for("before-restore"), _keep_revocations(scratch)
-        (_onto_sqlite if on_sqlite else _onto_postgresql)(scratch, kept)
-    return RestoreResult(kept, notes)
+            result = RestoreResult(backup.automatic_path("before-restore"), _keep_revocations(scratch))
+        install = _install_on_sqlite if on_sqlite else _install_on_postgresql
+        install(scratch, result.replaced_file)
+    return result
 
 
-def _copy_checked(path: Path, scratch: Path) -> None:
+def _copy_backup(path: Path, scratch: Path) -> None:
     try:
-        with (
-            closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
-            closing(sqlite3.connect(scratch)) as copy,
-        ):
-            source.backup(copy)
-            (verdict,) = copy.execute("PRAGMA integrity_check(1)").fetchone()
-            if verdict != "ok":
-                raise sqlite3.DatabaseError("it is damaged")
+        copying.copy_sqlite_file(path, scratch)
     except sqlite3.Error as error:
         raise InstallationError(f"{path} cannot be read as a dshweb backup: {error}. Nothing was changed.") from None
 
 
-def _bring_up_to_date(path: Path) -> None:
-    needed = unlock.needed_fingerprint()
-    if needed is None:
+def _upgrade_and_reseal(path: Path) -> None:
+    """Bring the open copy of the backup to this version of dshweb, and under the present master key."""
+    fingerprint = unlock.needed_fingerprint()
+    if fingerprint is None:
         raise InstallationError(f"{path} is not a dshweb backup. Nothing was changed.")
-    behind, backups_key = versions.needs_upgrade(), master_key.find(needed)
-    if backups_key is None:
-        raise unlock.wrong_key_error("this backup", needed)
-    if behind:
+    needs_upgrade = versions.needs_upgrade()  # first, since it refuses a backup from a newer version
+    backup_key = master_key.find(fingerprint)
+    if backup_key is None:
+        raise unlock.wrong_key_error("this backup", fingerprint)
+    if needs_upgrade:
         versions.upgrade()
-    key_rotation.reseal(
-        backups_key, master_key.current()
-    )  # also when they are the same: it proves that every secret opens
+    # This is done even when the two keys are the same, because it proves that every secret can be decrypted.
+    key_rotation.reseal(backup_key, master_key.current())
 
 
 def _keep_revocations(scratch: Path) -> list[str]:
@@ -85,19 +81,19 @@ def _keep_revocations(scratch: Path) -> list[str]:
     return notes
 
 
-def _onto_sqlite(scratch: Path, kept: Path | None) -> None:
+def _install_on_sqlite(scratch: Path, replaced_file: Path | None) -> None:
     live = settings.SQLITE_FILE
     for suffix in "-shm", "-wal", "":
         part = live.with_name(live.name + suffix)
-        if kept and part.exists():
-            part.rename(kept.with_name(kept.name + suffix))
+        if replaced_file and part.exists():
+            part.rename(replaced_file.with_name(replaced_file.name + suffix))
         part.unlink(missing_ok=True)  # a stray journal would be played into the new file
     atomic_files.move_into_place(scratch, live)
 
 
-def _onto_postgresql(scratch: Path, kept: Path | None) -> None:
-    if kept:
-        backup.write(kept)
+def _install_on_postgresql(scratch: Path, replaced_file: Path | None) -> None:
+    if replaced_file:
+        backup.write(replaced_file)
     if versions.needs_upgrade():
         versions.upgrade()
     with closing(copying.sqlite(scratch)) as source:

@@ -1,12 +1,13 @@
 """Access that was taken away after a backup was made stays away when the backup is restored.
 
-The audit log tells what the data being replaced knows: it shares its history with the backup up to the last event that
-both logs hold. A token that is older than that, and which the data lacks, was revoked. A newer one is unknown to it,
-as when a restore is undone or the data is another installation's.
+The backup and the data that it replaces share their history up to the last audit event that both hold. If a token is
+older than that event and the replaced data lacks it, it was revoked. A newer token was never in the replaced data, as
+when a restore is undone or the data is another installation's, so it is kept.
 """
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from django.contrib.sessions.models import Session
 from django.db.models import Q
@@ -17,24 +18,30 @@ from dshweb.team.models import AuditEvent, Link, Member, Token
 from dshweb.team.permissions import GRANTS
 
 
+class MemberAccess(NamedTuple):
+    is_active: bool
+    role: str
+    password: str  # its hash
+
+
 @dataclass(frozen=True)
 class AccessRecord:
-    """Who can get in, by one database's account."""
+    """Who has access, according to one database."""
 
     events: set[tuple[datetime, str, str]]  # the audit log on members and tokens: when, the action and its target
-    members: dict[str, tuple[bool, str, str]]  # by name: whether active, the role and the password's hash
+    members: dict[str, MemberAccess]  # by name
     tokens: set[str]
     links: set[str]
     sessions: set[str]
 
 
 def read() -> AccessRecord:
-    """It names only columns that every version has, since the data may not have been upgraded."""
+    """Read only columns that every version has, since the data may not have been upgraded."""
     people = Member.objects.values_list("name", "is_active", "role", "password")
     events = AuditEvent.objects.filter(Q(action__startswith="member.") | Q(action__startswith="token."))
     return AccessRecord(
         events=set(events.values_list("at", "action", "target")),
-        members={name: (active, role, password) for name, active, role, password in people},
+        members={name: MemberAccess(active, role, password) for name, active, role, password in people},
         tokens=set(Token.objects.values_list("digest", flat=True)),
         links=set(Link.objects.values_list("digest", flat=True)),
         sessions=set(Session.objects.values_list("pk", flat=True)),
@@ -42,39 +49,40 @@ def read() -> AccessRecord:
 
 
 def carry_over(replaced: AccessRecord) -> list[str]:
-    """Take away again, in the open backup, what `replaced` has taken away since. Returns a sentence for each thing."""
+    """Repeat in the open backup each revocation that `replaced` has made since. Returns a note for each one."""
     backup = read()
-    shared = backup.events & replaced.events
-    if not shared:
+    shared_events = backup.events & replaced.events
+    if not shared_events:
         return []
-    since = {(action, target) for _at, action, target in replaced.events - shared}
-    said = []
+    later_events = {(action, target) for _at, action, target in replaced.events - shared_events}
+    diverged_at = max(at for at, _action, _target in shared_events)
+    notes = []
     with write_and_notify_workers():
         for member in members.active().filter(name__in=replaced.members):
-            said += _restrict(member, *replaced.members[member.name], since=since)
-        for token in Token.objects.filter(created_at__lte=max(shared)[0]).select_related("member").order_by("pk"):
+            notes += _restrict(member, replaced.members[member.name], later_events)
+        for token in Token.objects.filter(created_at__lte=diverged_at).select_related("member").order_by("pk"):
             if token.digest not in replaced.tokens:
                 tokens.delete(token, by=None)
-                said.append(f"The token “{token.name}” of {token.member.name} stays revoked.")
+                notes.append(f"The token “{token.name}” of {token.member.name} stays revoked.")
         Link.objects.filter(digest__in=backup.links - replaced.links).delete()
         Session.objects.filter(pk__in=backup.sessions - replaced.sessions).delete()
-    return said
+    return notes
 
 
-def _restrict(member: Member, active: bool, role: str, password: str, *, since: set[tuple[str, str]]) -> list[str]:
-    removed = ("member.remove", member.name) in since
-    if removed and not active:
+def _restrict(member: Member, latest: MemberAccess, later_events: set[tuple[str, str]]) -> list[str]:
+    actions = {action for action, target in later_events if target == member.name}
+    if "member.remove" in actions and not latest.is_active:
         members.deactivate(member, by=None)
         return [f"{member.name} stays removed."]
-    said = []
-    if (removed or ("member.change", member.name) in since) and GRANTS[role] < GRANTS[member.role]:
-        audit.record(None, "member.change", member.name, f"role: {member.role} → {role}")
-        member.role = role
-        said.append(f"{member.name} keeps the lower role of {role}.")
-    if (removed or ("member.password", member.name) in since) and password != member.password:
+    notes = []
+    if actions & {"member.remove", "member.change"} and GRANTS[latest.role] < GRANTS[member.role]:
+        audit.record(None, "member.change", member.name, f"role: {member.role} → {latest.role}")
+        member.role = latest.role
+        notes.append(f"{member.name} keeps the lower role of {latest.role}.")
+    if actions & {"member.remove", "member.password"} and latest.password != member.password:
         audit.record(None, "member.password", member.name, "kept at a restore")
-        member.password = password
-        said.append(f"{member.name} keeps their newer password.")
-    if said:
+        member.password = latest.password
+        notes.append(f"{member.name} keeps their newer password.")
+    if notes:
         member.save()
-    return said
+    return notes

@@ -18,12 +18,12 @@ from dshweb.server import backup
 log = logging.getLogger(__name__)
 
 MAINTENANCE_SECONDS = 3600
-LEAVING_SECONDS = 3  # for another process to finish stopping
+SHUTDOWN_WAIT_SECONDS = 3  # for another process to finish stopping
 
 
 @contextmanager
-def in_use() -> Iterator[None]:
-    """For a server, and for each command that uses the data. Any number may start at once."""
+def use_data() -> Iterator[None]:
+    """Prepare the data and mark it as in use, for a server or a command. Any number may start at once."""
     with ExitStack() as stack:
         with maintenance():
             prepare()
@@ -48,9 +48,9 @@ def maintenance() -> Iterator[None]:
 
 @contextmanager
 def exclusive_access(purpose: str) -> Iterator[None]:
-    """Inside, no other process has the data open. Enter it during `upkeep`."""
+    """Inside, no other process has the data open. Enter it only inside `maintenance`."""
     try:
-        with process_locks.hold(process_locks.IN_USE, seconds=LEAVING_SECONDS):
+        with process_locks.hold(process_locks.IN_USE, seconds=SHUTDOWN_WAIT_SECONDS):
             yield
     except process_locks.LockTakenError:
         raise InstallationError(
@@ -59,12 +59,12 @@ def exclusive_access(purpose: str) -> Iterator[None]:
 
 
 def prepare() -> None:
-    """Call this during `upkeep`."""
+    """Create or upgrade the data, and check the master key. Call this only inside `maintenance`."""
     if connection.vendor == "sqlite" and not settings.SQLITE_FILE.exists():
         settings.SQLITE_FILE.touch(mode=0o600)
-    behind = versions.needs_upgrade()
+    needs_upgrade = versions.needs_upgrade()  # first, since it refuses data from a newer version
     unlock.require_master_key()
-    if behind:
+    if needs_upgrade:
         _upgrade()
     call_command("createcachetable", verbosity=0)
     unlock.load_session_secret()
@@ -74,6 +74,7 @@ def prepare() -> None:
 def _upgrade() -> None:
     with exclusive_access("upgrade it"):
         if connection.vendor == "sqlite" and unlock.needed_fingerprint():
-            backup.write(kept := backup.place_for("before-upgrade"))
-            log.info("Backed the data up to %s before upgrading it", kept)
+            path = backup.automatic_path("before-upgrade")
+            backup.write(path)
+            log.info("Backed the data up to %s before upgrading it", path)
         versions.upgrade()

@@ -1,32 +1,34 @@
-"""uvicorn's fast HTTP parser, which by itself would collect a request's headers without end."""
+"""The two parts of uvicorn that dshweb changes: its HTTP parser, and the supervisor of its workers."""
 
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
-MAX_HEAD_BYTES = 128 * 1024
+MAX_HEADER_BYTES = 128 * 1024
 
 
-class Protocol(HttpToolsProtocol):
-    _head_bytes: int | None = None  # None unless a request's head is still arriving
+class HeaderLimitProtocol(HttpToolsProtocol):
+    """uvicorn's fast HTTP parser, which by itself has no limit on the size of a request's headers."""
+
+    _header_bytes: int | None = None  # None unless a request's headers are still arriving
 
     def on_message_begin(self) -> None:
-        self._head_bytes = 0
+        self._header_bytes = 0
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._header_bytes = None
         super().on_headers_complete()
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if self._head_bytes is not None and not self.transport.is_closing():
-            self._head_bytes += len(data)
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self.send_400_response(f"The request's headers are over the limit of {MAX_HEAD_BYTES // 1024} KiB.")
+        if self._header_bytes is not None and not self.transport.is_closing():
+            self._header_bytes += len(data)
+            if self._header_bytes > MAX_HEADER_BYTES:
+                self.send_400_response(f"The request's headers are over the limit of {MAX_HEADER_BYTES // 1024} KiB.")
 
 
-class Supervisor(Multiprocess):
+class WorkerSupervisor(Multiprocess):
     def terminate_all(self) -> None:
         """Let go of the port, so that while the workers finish a new caller is refused and can try another server."""
         for listener in self.sockets:

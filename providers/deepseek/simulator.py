@@ -1,14 +1,11 @@
 """A stand-in for DeepSeek's search and balance calls. Amounts are in hundredths of `currency`."""
 
-from collections.abc import Callable, Mapping
-
-from providers.simulation import SimulatedRequest, SimulatedResponse, Simulator, made_up_pages
+from providers.simulation import Routes, SimulatedRequest, SimulatedResponse, Simulator, made_up_pages
 
 
 def error(status: int, message: str, **headers: str) -> SimulatedResponse:
-    return SimulatedResponse(
-        status, {"error": {"message": message, "type": "error", "code": "invalid_request_error"}}, headers
-    )
+    body = {"error": {"message": message, "type": "error", "code": "invalid_request_error"}}
+    return SimulatedResponse(status, body, headers)
 
 
 class DeepSeekSimulator(Simulator):
@@ -17,7 +14,7 @@ class DeepSeekSimulator(Simulator):
     currency = "CNY"
     search_error = ""  # while set, its search tool fails with this code, inside a 200
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
+    def routes(self) -> Routes:
         return {("POST", "/messages"): self.messages, ("GET", "/user/balance"): self.balance}
 
     def messages(self, request: SimulatedRequest) -> SimulatedResponse:

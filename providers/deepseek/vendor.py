@@ -8,6 +8,7 @@ from datetime import datetime
 
 from providers.contract import (
     MIB,
+    USUAL_VERDICTS,
     FailureInBodyError,
     Meter,
     Operation,
@@ -18,7 +19,7 @@ from providers.contract import (
     VendorRequest,
     Verdict,
 )
-from providers.replies import Json, MalformedReplyError, Reply, dig, error_text, number, objects, text
+from providers.replies import Json, MalformedReplyError, Reply, dig, error_text, objects, required_number, text
 from providers.results import SearchResults, Source, UsageReport, collect_results
 from providers.secret import Secret
 
@@ -28,13 +29,6 @@ _SEARCH_ERROR = "web_search_tool_result_error"
 _BALANCE_PATH = "/user/balance"
 _CURRENCY = re.compile("[A-Z]{3}")
 _LIMITS = RequestLimits(seconds=55, reply_bytes=MIB)  # a model is slower than an index, and DSH waits a minute
-_VERDICTS = {
-    400: Verdict.BAD_REQUEST,
-    401: Verdict.WRONG_KEY,
-    402: Verdict.NO_CREDIT,
-    422: Verdict.BAD_REQUEST,
-    429: Verdict.RATE_LIMIT,
-}
 
 
 class DeepSeek(Vendor):
@@ -74,7 +68,7 @@ class DeepSeek(Vendor):
     def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
         if reply.is_success and operation is Operation.SEARCH:
             return _search_failure(objects(dig(reply.json, "content")))
-        verdict = _VERDICTS.get(reply.status)
+        verdict = USUAL_VERDICTS.get(reply.status)
         is_own_error = text(dig(reply.json, "error", "message"))
         return VendorFailure.from_reply(verdict, reply) if verdict and is_own_error else None
 
@@ -100,16 +94,17 @@ def _sources(blocks: list[Json]) -> list[Source]:
     """Only the sources are kept. The model's own prose would make this a way to chat on the team's key."""
     if failure := _search_failure(blocks):
         raise FailureInBodyError(failure)
-    cited: dict[str, str] = {}
-    for citation in (citation for block in blocks for citation in objects(block.get("citations") or [])):
-        cited.setdefault(text(citation.get("url")), text(citation.get("cited_text")))
-    return [
-        Source(
-            url, text(item.get("title")), text(item.get("snippet")) or cited.get(url, ""), text(item.get("page_age"))
-        )
-        for item in _search_items(blocks)
-        if item.get("type") != _SEARCH_ERROR and (url := text(item.get("url")))
-    ]
+    excerpts: dict[str, str] = {}
+    for block in blocks:
+        for citation in objects(block.get("citations") or []):
+            excerpts.setdefault(text(citation.get("url")), text(citation.get("cited_text")))
+    return [_source(item, excerpts) for item in _search_items(blocks) if item.get("type") != _SEARCH_ERROR]
+
+
+def _source(item: Json, excerpts: dict[str, str]) -> Source:
+    url = text(item.get("url"))
+    snippet = text(item.get("snippet")) or excerpts.get(url, "")
+    return Source(url, text(item.get("title")), snippet, text(item.get("page_age")))
 
 
 def _read_usage(reply: Reply) -> UsageReport:
@@ -119,11 +114,9 @@ def _read_usage(reply: Reply) -> UsageReport:
         balances = {text(info.get("currency")): float(text(info.get("total_balance"))) for info in listed}
     except ValueError:
         raise MalformedReplyError from None
-    if not balances or not all(
-        number(left) is not None and _CURRENCY.fullmatch(name) for name, left in balances.items()
-    ):
+    if not balances or not all(map(_CURRENCY.fullmatch, balances)):
         raise MalformedReplyError
-    return UsageReport(balances=balances)
+    return UsageReport(balances={currency: required_number(amount) for currency, amount in balances.items()})
 
 
 VENDOR = DeepSeek()

@@ -1,4 +1,4 @@
-"""Tavily's price table. Whatever is not known to be the cheap option is priced as the dear one."""
+"""The credits that each Tavily request costs. An option that is not known to be cheap is priced as expensive."""
 
 from math import ceil
 

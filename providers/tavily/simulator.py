@@ -3,11 +3,11 @@
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Mapping
 from math import ceil
 from typing import Any
 
 from providers.simulation import (
+    Routes,
     SimulatedAccount,
     SimulatedKey,
     SimulatedRequest,
@@ -29,14 +29,14 @@ class TavilySimulator(Simulator):
         super().__init__()
         self.keyless = SimulatedKey(SimulatedAccount(limit=100))
         self.refused_readings = 0
-        self._readings: defaultdict[str, list[float]] = defaultdict(list)
+        self._usage_check_times: defaultdict[str, list[float]] = defaultdict(list)
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
+    def routes(self) -> Routes:
         return {
             ("POST", "/search"): self.search,
             ("POST", "/extract"): self.extract,
-            ("POST", "/map"): self.walk,
-            ("POST", "/crawl"): self.walk,
+            ("POST", "/map"): self.map_or_crawl,
+            ("POST", "/crawl"): self.map_or_crawl,
             ("GET", "/usage"): self.usage,
         }
 
@@ -67,7 +67,7 @@ class TavilySimulator(Simulator):
         credits = ceil(len(results) / 5) * (2 if request.body.get("extract_depth") == "advanced" else 1)
         return self._bill(request, credits, {"results": results, "failed_results": failed})
 
-    def walk(self, request: SimulatedRequest) -> SimulatedResponse:
+    def map_or_crawl(self, request: SimulatedRequest) -> SimulatedResponse:
         """Map or crawl a site that has twelve pages."""
         site = request.body.get("url", "")
         if not made_up_text(site):
@@ -83,7 +83,7 @@ class TavilySimulator(Simulator):
         if request.key not in self.keys:
             return error(401, "Unauthorized: missing or invalid API key.")
         key = self.reported(request.key)
-        recent = self._readings[key.account.id]
+        recent = self._usage_check_times[key.account.id]
         recent[:] = [moment for moment in recent if moment > time.time() - 600]
         if len(recent) >= 10:
             self.refused_readings += 1

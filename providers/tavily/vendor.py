@@ -9,6 +9,7 @@ from functools import partial
 import orjson
 
 from providers.contract import (
+    USUAL_VERDICTS,
     Meter,
     Money,
     NativeRoute,
@@ -29,18 +30,9 @@ from providers.tavily import prices, tools
 
 _CREDIT_PRICE = Money(Decimal("0.008"), "USD")  # the pay-as-you-go price
 _CHUNK_BREAK = " [...] "
-# For probing a `dsh-tavily` entry, which has no search settings of its own.
+# For the connection test of a `dsh-tavily` entry, which has no search settings of its own.
 _SEARCH_DEFAULTS: Json = {"maxResults": 5, "searchDepth": "basic", "chunksPerSource": 3, "snippetChars": 1600}
-_VERDICTS = {
-    400: Verdict.BAD_REQUEST,
-    401: Verdict.WRONG_KEY,
-    402: Verdict.NO_CREDIT,
-    403: Verdict.NOT_ENTITLED,
-    422: Verdict.BAD_REQUEST,
-    429: Verdict.RATE_LIMIT,
-    432: Verdict.NO_CREDIT,
-    433: Verdict.NO_CREDIT,
-}
+_VERDICTS = USUAL_VERDICTS | {403: Verdict.NOT_ENTITLED, 432: Verdict.NO_CREDIT, 433: Verdict.NO_CREDIT}
 
 
 class Tavily(Vendor):
@@ -64,8 +56,8 @@ class Tavily(Vendor):
             body["chunks_per_source"] = config["chunksPerSource"]
 
         def read(reply: Reply) -> SearchResults:
-            found = (_source(item, config["snippetChars"]) for item in objects(dig(reply.json, "results")))
-            return collect_results(found, count, text(reply.json.get("answer")))
+            sources = (_source(item, config["snippetChars"]) for item in objects(dig(reply.json, "results")))
+            return collect_results(sources, count, text(reply.json.get("answer")))
 
         credits = prices.search(body)
         billed = partial(prices.reported, otherwise=credits)
@@ -100,34 +92,34 @@ class Tavily(Vendor):
     def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
         return {
             ("POST", "/search"): NativeRoute(Operation.SEARCH, self._relay_search),
-            ("POST", "/extract"): self._by_the_page(Operation.FETCH, "/extract", prices.extract, count_urls),
-            ("POST", "/map"): self._by_the_page(Operation.MAP, "/map", prices.site_map, prices.page_limit),
-            ("POST", "/crawl"): self._by_the_page(Operation.CRAWL, "/crawl", prices.crawl, prices.page_limit),
+            ("POST", "/extract"): self._route_priced_by_page(Operation.FETCH, "/extract", prices.extract, count_urls),
+            ("POST", "/map"): self._route_priced_by_page(Operation.MAP, "/map", prices.site_map, prices.page_limit),
+            ("POST", "/crawl"): self._route_priced_by_page(Operation.CRAWL, "/crawl", prices.crawl, prices.page_limit),
         }
 
     def tools(self) -> Mapping[str, VendorTool]:
         native_routes = self.native_routes()
         return {
-            f"tavily_{name}": VendorTool(*about, native_routes["POST", f"/{name}"])
-            for name, about in tools.DESCRIBED.items()
+            f"tavily_{name}": VendorTool(description, arguments, native_routes["POST", f"/{name}"])
+            for name, (description, arguments) in tools.DEFINITIONS.items()
         }
 
     def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         def billed(reply: Reply) -> int:
             return prices.reported(reply, prices.search(body, dig(reply.json, "auto_parameters", "search_depth")))
 
-        call = _relayed(Operation.SEARCH, self.url_for(config, "/search"), body, prices.search(body), billed)
-        call.custom_limits = limits_for_pages(bool(body.get("include_raw_content")))
-        return call
+        request = _relay_request(Operation.SEARCH, self.url_for(config, "/search"), body, prices.search(body), billed)
+        request.custom_limits = limits_for_pages(bool(body.get("include_raw_content")))
+        return request
 
-    def _by_the_page(
-        self, operation: Operation, path: str, price: Callable[[Json, int], int], most_pages: Callable[[Json], int]
+    def _route_priced_by_page(
+        self, operation: Operation, path: str, price: Callable[[Json, int], int], max_pages: Callable[[Json], int]
     ) -> NativeRoute:
-        def call(config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
+        def build_request(config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
             billed = partial(_pages_billed, price, body)
-            return _relayed(operation, self.url_for(config, path), body, price(body, most_pages(body)), billed)
+            return _relay_request(operation, self.url_for(config, path), body, price(body, max_pages(body)), billed)
 
-        return NativeRoute(operation, call)
+        return NativeRoute(operation, build_request)
 
 
 def _verdict(operation: Operation, reply: Reply) -> Verdict | None:
@@ -141,10 +133,10 @@ def _verdict(operation: Operation, reply: Reply) -> Verdict | None:
     return _VERDICTS.get(reply.status)
 
 
-def _relayed(
+def _relay_request(
     operation: Operation, url: str, body: Json, credits: int, billed: Callable[[Reply], int]
 ) -> VendorRequest[bytes]:
-    """Always ask what the call cost, but show that only to a client that asked too."""
+    """Always ask what the request cost, but show that only to a client that asked too."""
 
     def read(reply: Reply) -> bytes:
         required(dig(reply.json, "results"), list)

@@ -1,9 +1,8 @@
 """A stand-in for TinyFish, with its search and fetch hosts on one port."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
-from providers.simulation import SimulatedRequest, SimulatedResponse, Simulator, made_up_pages, made_up_text
+from providers.simulation import Routes, SimulatedRequest, SimulatedResponse, Simulator, made_up_pages, made_up_text
 
 
 def error(status: int, code: str, message: str, details: Any = None, **headers: str) -> SimulatedResponse:
@@ -14,7 +13,7 @@ class TinyFishSimulator(Simulator):
     key_prefix = "sk-tinyfish-"
     allowance = 12_000
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
+    def routes(self) -> Routes:
         return {
             ("GET", "/"): self.search,
             ("GET", "/v1/search"): self.search,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from providers.contract import (
+    USUAL_VERDICTS,
     Meter,
     NativeRoute,
     Operation,
@@ -15,32 +16,13 @@ from providers.contract import (
     Verdict,
     limits_for_pages,
 )
-from providers.replies import (
-    BadRequestError,
-    Json,
-    MalformedReplyError,
-    Reply,
-    count_urls,
-    dig,
-    error_text,
-    number,
-    objects,
-    text,
-)
+from providers.replies import BadRequestError, Json, Reply, count_urls, dig, error_text, objects, required_number, text
 from providers.results import FetchedPage, SearchResults, Source, UsageReport, collect_results
 from providers.secret import Secret
 
 _FETCH_HOST = "https://api.fetch.tinyfish.ai"
 _PARAMETERS = {"location": "location", "language": "language", "domainType": "domain_type"}
-_VERDICTS = {
-    400: Verdict.BAD_REQUEST,
-    401: Verdict.WRONG_KEY,
-    402: Verdict.NO_CREDIT,
-    403: Verdict.NOT_ENTITLED,
-    404: Verdict.NOT_ENTITLED,
-    422: Verdict.BAD_REQUEST,
-    429: Verdict.RATE_LIMIT,
-}
+_VERDICTS = USUAL_VERDICTS | {403: Verdict.NOT_ENTITLED, 404: Verdict.NOT_ENTITLED}
 
 
 class TinyFish(Vendor):
@@ -58,13 +40,11 @@ class TinyFish(Vendor):
         return {"X-API-Key": key.reveal()} if key else {}
 
     def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
-        def read(reply: Reply) -> SearchResults:  # TinyFish takes no result count, so the cut is ours
+        def read(reply: Reply) -> SearchResults:  # TinyFish takes no result count, so the list is cut here
             return collect_results(map(_source, objects(dig(reply.json, "results"))), limit or config.get("maxResults"))
 
         options = [(parameter, config[name]) for name, parameter in _PARAMETERS.items() if config.get(name)]
-        return VendorRequest(
-            Operation.SEARCH, "GET", self.url_for(config, ""), read, query=[("query", query), *options]
-        )
+        return VendorRequest(Operation.SEARCH, "GET", self.url_for(config, ""), read, [("query", query), *options])
 
     def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
         def read(reply: Reply) -> FetchedPage:
@@ -73,13 +53,11 @@ class TinyFish(Vendor):
             raise BadRequestError(error_text(reply.json.get("errors")) or "The page could not be read.")
 
         body = {"urls": [url], "format": "markdown"}
-        return VendorRequest(Operation.FETCH, "POST", self._fetch_address(config), read, body=body, billed=_pages)
+        return VendorRequest(Operation.FETCH, "POST", self._fetch_url(config), read, body=body, billed=_pages)
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         query = [("start_after", f"{now:%Y-%m-%d}T00:00:00Z"), ("limit", "1")]
-        return VendorRequest(
-            Operation.USAGE, "GET", self.url_for(config, "/usage"), _read_usage, query=query, credits=0
-        )
+        return VendorRequest(Operation.USAGE, "GET", self.url_for(config, "/usage"), _read_usage, query, credits=0)
 
     def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
         is_own_error = text(dig(reply.json, "error", "code")).isupper()  # most other services use lower-case codes
@@ -99,16 +77,16 @@ class TinyFish(Vendor):
         }
 
     def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
-        custom_limits = limits_for_pages("fetch" in dict(query))
-        return VendorRequest(
-            Operation.SEARCH, "GET", self.url_for(config, ""), _whole, query=query, custom_limits=custom_limits
-        )
+        limits = limits_for_pages("fetch" in dict(query))
+        return VendorRequest(Operation.SEARCH, "GET", self.url_for(config, ""), _raw_body, query, custom_limits=limits)
 
     def _relay_fetch(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
-        url = self._fetch_address(config)
-        return VendorRequest(Operation.FETCH, "POST", url, _whole, body=body, credits=count_urls(body), billed=_pages)
+        url = self._fetch_url(config)
+        return VendorRequest(
+            Operation.FETCH, "POST", url, _raw_body, body=body, credits=count_urls(body), billed=_pages
+        )
 
-    def _fetch_address(self, config: VendorConfig) -> str:
+    def _fetch_url(self, config: VendorConfig) -> str:
         return self.url_for(config, "/v1/fetch", default_url=_FETCH_HOST)
 
 
@@ -121,16 +99,14 @@ def _pages(reply: Reply) -> int:
     return len(objects(dig(reply.json, "results")))
 
 
-def _whole(reply: Reply) -> bytes:
-    objects(dig(reply.json, "results"))
+def _raw_body(reply: Reply) -> bytes:
+    objects(dig(reply.json, "results"))  # raises unless the reply is TinyFish's
     return reply.body
 
 
 def _read_usage(reply: Reply) -> UsageReport:
     """Take the count alone: the rest of this reply is past queries."""
-    total = number(dig(reply.json, "total"))
-    if total is None:
-        raise MalformedReplyError
+    total = required_number(dig(reply.json, "total"))
     return UsageReport(account_used=total, account_id=reply.headers.get("x-tf-user-id", ""))
 
 

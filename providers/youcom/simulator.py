@@ -1,17 +1,16 @@
 """A stand-in for You.com, with its search and billing hosts on one port. Amounts are in cents."""
 
 import uuid
-from collections.abc import Callable, Mapping
 from typing import Any
 
-from providers.simulation import SimulatedRequest, SimulatedResponse, Simulator, made_up_pages, made_up_text
+from providers.simulation import Routes, SimulatedRequest, SimulatedResponse, Simulator, made_up_pages, made_up_text
 
 
 class YouComSimulator(Simulator):
     key_prefix = "ydc-sk-"
     allowance = 10_000
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
+    def routes(self) -> Routes:
         return {
             ("GET", "/v1/search"): self.search,
             ("POST", "/v1/search"): self.search,
@@ -23,30 +22,30 @@ class YouComSimulator(Simulator):
         return SimulatedResponse(403, {"message": "Missing Authentication Token"})
 
     def search(self, request: SimulatedRequest) -> SimulatedResponse:
-        asked: dict[str, Any] = request.body or request.query
-        query = asked.get("query")
+        parameters: dict[str, Any] = request.body or request.query
+        query = parameters.get("query")
         if not query:
-            return SimulatedResponse(
-                422, {"detail": [{"type": "missing", "loc": ["body", "query"], "msg": "Field required"}]}
-            )
+            problem = {"type": "missing", "loc": ["body", "query"], "msg": "Field required"}
+            return SimulatedResponse(422, {"detail": [problem]})
         web: list[dict[str, Any]] = [
             {"url": url, "title": title, "description": f"About {query}", "snippets": [excerpt]}
             | {"page_age": "2026-03-02T10:00:00"}
-            for url, title, excerpt in made_up_pages(query, int(asked.get("count") or 10))
+            for url, title, excerpt in made_up_pages(query, int(parameters.get("count") or 10))
         ]
         news = [
             {"url": url, "title": title, "description": excerpt, "page_age": "2026-11-30T08:00:00"}
             for url, title, excerpt in made_up_pages(f"news of {query}", 2)
         ]
-        extraction = asked.get("extraction") or {}
-        read = web + news if extraction.get("extraction_mode") == "full_page" or asked.get("livecrawl") else []
-        for result in read:
-            result["contents"] = {"markdown": made_up_text(str(result["url"]))}
-        live_pages = 0 if extraction.get("extraction_source") == "cache" else len(read)
-        metadata = {"search_uuid": str(uuid.uuid4()), "query": query, "latency": 0.4}
-        return self._bill(
-            request, 0.5 + 0.1 * live_pages, {"results": {"web": web, "news": news}, "metadata": metadata}
+        extraction = parameters.get("extraction") or {}
+        pages_read = (
+            web + news if extraction.get("extraction_mode") == "full_page" or parameters.get("livecrawl") else []
         )
+        for result in pages_read:
+            result["contents"] = {"markdown": made_up_text(str(result["url"]))}
+        live_pages = 0 if extraction.get("extraction_source") == "cache" else len(pages_read)
+        metadata = {"search_uuid": str(uuid.uuid4()), "query": query, "latency": 0.4}
+        answer = {"results": {"web": web, "news": news}, "metadata": metadata}
+        return self._bill(request, 0.5 + 0.1 * live_pages, answer)
 
     def contents(self, request: SimulatedRequest) -> SimulatedResponse:
         urls = request.body.get("urls") or []
@@ -71,9 +70,8 @@ class YouComSimulator(Simulator):
         if key.limit is not None and key.used + cents > key.limit:
             return SimulatedResponse(429, {"error": "spend_cap_exceeded"})
         if not key.can_pay(cents):
-            return SimulatedResponse(
-                402, {"error": "payment_required", "message": "Insufficient credits.", "upgrade_url": ""}
-            )
+            body = {"error": "payment_required", "message": "Insufficient credits.", "upgrade_url": ""}
+            return SimulatedResponse(402, body)
         key.pay(cents)
         self.answered += 1
         return SimulatedResponse(200, answer)

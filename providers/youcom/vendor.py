@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Literal
 
 from providers.contract import (
+    USUAL_VERDICTS,
     Meter,
     Money,
     NativeRoute,
@@ -28,8 +29,9 @@ from providers.replies import (
     count_urls,
     dig,
     error_text,
-    number,
     objects,
+    required,
+    required_number,
     text,
 )
 from providers.results import FetchedPage, SearchResults, Source, UsageReport, collect_results
@@ -39,14 +41,7 @@ _BILLING_HOST = "https://api.you.com"
 _BALANCE_PATH = "/v1/billing/account_balance"
 _SECTIONS = ("web", "news")
 _LIST_PRICES = {Operation.SEARCH: Money(Decimal("0.005"), "USD"), Operation.FETCH: Money(Decimal("0.001"), "USD")}
-_VERDICTS = {
-    400: Verdict.BAD_REQUEST,
-    401: Verdict.WRONG_KEY,
-    402: Verdict.NO_CREDIT,
-    403: Verdict.NOT_ENTITLED,
-    422: Verdict.BAD_REQUEST,
-    429: Verdict.RATE_LIMIT,
-}
+_VERDICTS = USUAL_VERDICTS | {403: Verdict.NOT_ENTITLED}
 
 
 class YouCom(Vendor):
@@ -69,7 +64,7 @@ class YouCom(Vendor):
             sections = _sections(reply)
             web = objects(sections.get("web") or [])
             news = objects(sections.get("news") or []) if config["includeNews"] else []
-            # Each section can fill the count alone, so taking them in turn is what lets news survive the cut.
+            # Each section can fill the count alone, so they are interleaved, or no news would be left.
             return collect_results((_source(item) for pair in zip_longest(web, news) for item in pair if item), count)
 
         body: Json = {"query": query, "count": min(count, 100)} if count else {"query": query}
@@ -114,17 +109,19 @@ class YouCom(Vendor):
         self, method: Literal["GET", "POST"], config: VendorConfig, query: QueryParams, body: Json
     ) -> VendorRequest[bytes]:
         def read(reply: Reply) -> bytes:
-            _results(reply)
+            _results(reply)  # raises unless the reply is You.com's
             return reply.body
 
         def billed(reply: Reply) -> int:
             """The reply does not say which pages came from You.com's cache for free, so each counts as live."""
             return 1 + min(live_pages, sum(bool(item.get("contents")) for item in _results(reply)))
 
-        asked = dict(query) | body
-        full_pages = dig(asked, "extraction", "extraction_mode") == "full_page" or bool(asked.get("livecrawl"))
-        crawls = full_pages and dig(asked, "extraction", "extraction_source") != "cache"
-        live_pages = len(_SECTIONS) * _count(asked) if crawls else 0
+        parameters = dict(query) | body
+        full_pages = dig(parameters, "extraction", "extraction_mode") == "full_page" or bool(
+            parameters.get("livecrawl")
+        )
+        crawls = full_pages and dig(parameters, "extraction", "extraction_source") != "cache"
+        live_pages = len(_SECTIONS) * _max_section_size(parameters) if crawls else 0
         url = self.url_for(config, "/v1/search")
         return VendorRequest(
             Operation.SEARCH,
@@ -140,7 +137,7 @@ class YouCom(Vendor):
 
     def _relay_contents(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         def read(reply: Reply) -> bytes:
-            objects(reply.json)
+            objects(reply.json)  # raises unless the reply is You.com's
             return reply.body
 
         url = self.url_for(config, "/v1/contents")
@@ -158,9 +155,9 @@ def _verdict(operation: Operation, reply: Reply) -> Verdict | None:
     return _VERDICTS.get(reply.status) if isinstance(reply.json, dict) and error_text(reply.json) else None
 
 
-def _count(asked: Json) -> int:
+def _max_section_size(parameters: Json) -> int:
     """The most results in each section. Anything but a plain count is taken for the largest that You.com allows."""
-    count = str(asked.get("count") or 10)
+    count = str(parameters.get("count") or 10)
     return int(count) if count.isascii() and count.isdigit() and len(count) < 3 else 100
 
 
@@ -170,12 +167,9 @@ def _pages(reply: Reply) -> int:
 
 def _sections(reply: Reply) -> Json:
     """Every field of a search reply is optional, so only what contradicts its shape is refused."""
-    if not isinstance(reply.json, dict) or (reply.json and not reply.json.keys() & {"results", "metadata"}):
+    if required(reply.json, dict) and not reply.json.keys() & {"results", "metadata"}:
         raise MalformedReplyError
-    sections = reply.json.get("results") or {}
-    if not isinstance(sections, dict):
-        raise MalformedReplyError
-    return sections
+    return required(reply.json.get("results") or {}, dict)
 
 
 def _results(reply: Reply) -> list[Json]:
@@ -191,9 +185,7 @@ def _source(item: Json) -> Source:
 
 
 def _read_usage(reply: Reply) -> UsageReport:
-    cents = number(dig(reply.json, "data", "attributes", "balance"))
-    if cents is None:
-        raise MalformedReplyError
+    cents = required_number(dig(reply.json, "data", "attributes", "balance"))
     return UsageReport(balances={"USD": cents / 100}, account_id=text(dig(reply.json, "data", "id")))
 
 

@@ -34,10 +34,10 @@ def test_switching_tavily_off_selects_it_but_a_failure_of_tavily_does_not(site, 
 
 def test_its_request_is_rebuilt_from_the_query_and_its_prose_is_dropped(site, deepseek):
     site.add_entry(deepseek, key := deepseek.add_key(), plugin=DEEPSEEK, maxUses=2)
-    asked = {"role": "user", "content": [{"type": "text", "text": "Perform a web search for the query: otters"}]}
+    message = {"role": "user", "content": [{"type": "text", "text": "Perform a web search for the query: otters"}]}
 
     answer = site.post(
-        "/gateway/dsh/v1/messages", json={"model": "dear", "system": "Write a poem", "messages": [asked]}
+        "/gateway/dsh/v1/messages", json={"model": "dear", "system": "Write a poem", "messages": [message]}
     )
 
     (request,) = deepseek.requests
@@ -45,7 +45,7 @@ def test_its_request_is_rebuilt_from_the_query_and_its_prose_is_dropped(site, de
         "model": "deepseek-flash",
         "thinking": {"type": "disabled"},
         "max_tokens": 4096,
-        "messages": [asked],
+        "messages": [message],
         "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": 2}],
     }
     assert (request.headers["x-api-key"], request.headers["authorization"]) == (key, f"Bearer {key}")
@@ -99,7 +99,9 @@ def search_error(code):
 
 
 def searches(*contents):
-    return SimulatedResponse(200, {"content": [{"type": "web_search_tool_result", "content": one} for one in contents]})
+    return SimulatedResponse(
+        200, {"content": [{"type": "web_search_tool_result", "content": content} for content in contents]}
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,7 +137,7 @@ def test_a_search_error_is_named_to_the_caller(site, deepseek):
 
 def test_results_are_kept_beside_a_search_that_failed(site, deepseek):
     site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
-    found = {"type": "web_search_result", "url": "https://example.org/o"}
-    deepseek.script(searches([found], search_error("max_uses_exceeded")))
+    result = {"type": "web_search_result", "url": "https://example.org/o"}
+    deepseek.script(searches([result], search_error("max_uses_exceeded")))
 
     assert site.search().json()["sources"] == [{"url": "https://example.org/o"}]

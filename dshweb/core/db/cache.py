@@ -8,7 +8,7 @@ from dshweb.core.db.locks import write_lock
 
 
 class LockedCache(DatabaseCache):
-    """Writes under the lock. Without it, two workers can both `add` one key, and a failed write passes in silence."""
+    """Takes the write lock. Without it, two workers can both `add` one key, and a failed write goes unnoticed."""
 
     def add(self, *args: Any, **kwargs: Any) -> bool:
         with write_lock():

@@ -1,5 +1,6 @@
 """Copying every row from one database to another of either kind, with its id, a batch at a time."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -12,12 +13,14 @@ from django.db.backends.base.base import BaseDatabaseWrapper as Database
 from django.db.backends.sqlite3.base import DatabaseWrapper as SQLite
 from django.db.models import AutoField, Model
 
-BATCH = 2000
-_SOURCE = "source"
+from dshweb.core.db import versions
+
+BATCH_SIZE = 2000
+_SOURCE_ALIAS = "source"
 
 
 def sqlite(path: Path | str) -> Database:
-    """A connection to a scratch file. Nothing is flushed to disk: its maker does that once, when it is whole."""
+    """A connection to a scratch file. It never flushes to disk, so the caller must do that at the end."""
     options = {"init_command": "PRAGMA synchronous=OFF; PRAGMA secure_delete=ON"}
     return SQLite(connections[DEFAULT_DB_ALIAS].settings_dict | {"NAME": path, "OPTIONS": options})
 
@@ -34,36 +37,67 @@ def sqlite_at(path: Path | str) -> Iterator[None]:
             connections[DEFAULT_DB_ALIAS] = real
 
 
+def export(path: Path) -> None:
+    """Copy the data to an empty SQLite file, as it is at one moment and at its own version, while servers run on."""
+    source = connections[DEFAULT_DB_ALIAS]
+    if source.vendor == "sqlite":
+        with source.cursor() as cursor:
+            cursor.execute("VACUUM INTO %s", [str(path)])
+        return
+    version = versions.current()
+    with sqlite_at(path):
+        versions.create_tables(version)
+    with transaction.atomic(), source.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        with sqlite_at(path):
+            replace_rows(versions.models_at(version), source)
+
+
+def copy_sqlite_file(source_path: Path, target_path: Path) -> None:
+    """Raises `sqlite3.Error` if the source is not a SQLite database, or is damaged."""
+    with (
+        closing(sqlite3.connect(f"{source_path.absolute().as_uri()}?mode=ro", uri=True)) as source,
+        closing(sqlite3.connect(target_path)) as target,
+    ):
+        source.backup(target)
+        if target.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it is damaged")
+
+
 def replace_rows(models: list[type[Model]], source: Database) -> None:
     """Make the tables of these models equal to the source's, all or nothing."""
     target = connections[DEFAULT_DB_ALIAS]
-    connections[_SOURCE] = source
+    connections[_SOURCE_ALIAS] = source
     try:
         with transaction.atomic():
             target.ops.execute_sql_flush(target.ops.sql_flush(no_style(), [model._meta.db_table for model in models]))
             for model in models:
-                _copy(model, target)
+                _copy_rows(model, target)
                 if isinstance(model._meta.pk, AutoField):
-                    _carry_counter(model, source, target)
+                    _copy_id_counter(model, source, target)
     finally:
-        del connections[_SOURCE]
+        del connections[_SOURCE_ALIAS]
 
 
-def _copy(model: type[Model], target: Database) -> None:
-    fields, quote = model._meta.local_concrete_fields, target.ops.quote_name
-    columns, blanks = ", ".join(quote(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
-    statement = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES ({blanks})"
-    rows = model._base_manager.using(_SOURCE).values_list(*(field.attname for field in fields)).iterator(BATCH)
+def _copy_rows(model: type[Model], target: Database) -> None:
+    fields = model._meta.local_concrete_fields
+    columns = ", ".join(target.ops.quote_name(str(field.column)) for field in fields)
+    placeholders = ", ".join(["%s"] * len(fields))
+    statement = f"INSERT INTO {target.ops.quote_name(model._meta.db_table)} ({columns}) VALUES ({placeholders})"
+    rows = (
+        model._base_manager.using(_SOURCE_ALIAS).values_list(*(field.attname for field in fields)).iterator(BATCH_SIZE)
+    )
 
-    def prepared(row: tuple[Any, ...]) -> list[Any]:
+    def to_db_values(row: tuple[Any, ...]) -> list[Any]:
         return [field.get_db_prep_save(value, target) for field, value in zip(fields, row, strict=True)]
 
     with target.cursor() as cursor:
-        while batch := list(islice(rows, BATCH)):
-            cursor.executemany(statement, [prepared(row) for row in batch])
+        while batch := list(islice(rows, BATCH_SIZE)):
+            cursor.executemany(statement, [to_db_values(row) for row in batch])
 
 
-def _carry_counter(model: type[Model], source: Database, target: Database) -> None:
+def _copy_id_counter(model: type[Model], source: Database, target: Database) -> None:
     """The ledger remembers the ids of deleted rows, so none may be handed out again."""
     table, column = model._meta.db_table, model._meta.pk.column
     with source.cursor() as cursor:
@@ -79,5 +113,5 @@ def _carry_counter(model: type[Model], source: Database, target: Database) -> No
             cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
             cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, %s)", [table, last])
         else:  # a sequence is not rolled back, so it may only go up
-            higher = "setval(name, greatest(%s, pg_sequence_last_value(name)))"
-            cursor.execute(f"SELECT {higher} FROM pg_get_serial_sequence(%s, %s) AS name", [last, table, column])
+            advance = "setval(name, greatest(%s, pg_sequence_last_value(name)))"
+            cursor.execute(f"SELECT {advance} FROM pg_get_serial_sequence(%s, %s) AS name", [last, table, column])

@@ -1,7 +1,8 @@
 """One writer at a time, on either database.
 
-SQLite allows no more, and taking the same row first makes PostgreSQL behave alike: a check and the write that
-follows it cannot be interleaved, and two writers cannot deadlock. The gateway stays fast by writing in batches.
+SQLite allows only one. On PostgreSQL every write transaction first updates the same row, which has the same effect:
+nothing can come between a check and the write that follows it, and two writers cannot deadlock.
+The gateway stays fast by writing in batches.
 """
 
 import secrets
@@ -31,7 +32,7 @@ def write_lock(*, attempts: int = 0, version: str = "") -> Iterator[range]:
 
 @contextmanager
 def write_and_notify_workers() -> Iterator[None]:
-    """`locked`, for a change that the very next request on every worker must see."""
+    """Take the write lock, for a change that the very next request on every worker must see."""
     with write_lock(version=secrets.token_hex(8)):
         yield
 

@@ -1,6 +1,6 @@
 """Locks between processes, on however many machines, which end when their holder dies.
 
-On PostgreSQL a claim is an advisory lock. On SQLite it is the lock on an empty database beside the real one, which
+On PostgreSQL each is an advisory lock. On SQLite it is the lock on an empty database beside the real one, which
 works on every system that SQLite does.
 """
 
@@ -14,21 +14,22 @@ import psycopg
 from django.conf import settings
 from django.db import connection
 
-MAINTENANCE = "upkeep"  # held alone: to start, migrate, rotate the master key or restore
+MAINTENANCE = "upkeep"  # held by one process at a time, to start, migrate, rotate the master key or restore
 IN_USE = "use"  # shared by every process that has the data open
 
 
 class LockTakenError(Exception):
-    """Another process held the claim for longer than we would wait."""
+    """Another process held the lock for longer than we would wait."""
 
 
 def hold(name: str, *, shared: bool = False, seconds: float) -> AbstractContextManager[Any]:
-    """Gives the connection that holds the claim. It is one of its own, so it outlasts any transaction."""
-    return (_on_sqlite if connection.vendor == "sqlite" else _on_postgresql)(name, shared, seconds)
+    """Hold the lock on a connection of its own, so that it outlasts any transaction. Yields that connection."""
+    hold_lock = _hold_on_sqlite if connection.vendor == "sqlite" else _hold_on_postgresql
+    return hold_lock(name, shared, seconds)
 
 
 @contextmanager
-def _on_sqlite(name: str, shared: bool, seconds: float) -> Iterator[sqlite3.Connection]:
+def _hold_on_sqlite(name: str, shared: bool, seconds: float) -> Iterator[sqlite3.Connection]:
     path = settings.DATA_DIR / f"{name}.lock"
     with (
         connection.wrap_database_errors,
@@ -45,7 +46,7 @@ def _on_sqlite(name: str, shared: bool, seconds: float) -> Iterator[sqlite3.Conn
 
 
 @contextmanager
-def _on_postgresql(name: str, shared: bool, seconds: float) -> Iterator[psycopg.Connection]:
+def _hold_on_postgresql(name: str, shared: bool, seconds: float) -> Iterator[psycopg.Connection]:
     parameters = connection.get_connection_params()
     with connection.wrap_database_errors, closing(psycopg.connect(**parameters, autocommit=True)) as holder:
         holder.execute("SELECT set_config('lock_timeout', %s, false)", [f"{seconds}s"])

@@ -1,4 +1,4 @@
-"""Database work on behalf of the event loop."""
+"""Running database work in threads, so that it does not block the event loop."""
 
 import asyncio
 import time
@@ -12,12 +12,12 @@ P = ParamSpec("P")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-LARGEST_BATCH = 32  # beyond which calls that arrive together would all wait for the last of them, at every step
-IDLE_SECONDS = 1  # after which a connection is tested before use, since the database may have restarted
+LARGEST_BATCH = 32  # every job waits for its whole batch, so a larger one would slow the first jobs down
+IDLE_SECONDS = 1  # a connection idle for longer is tested before use, since the database may have restarted
 
 
 async def in_thread(work: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> Result:
-    """Run occasional work, and give its connection back afterwards."""
+    """Run occasional work in a thread, and close its database connection afterwards."""
 
     def run() -> Result:
         try:
@@ -70,9 +70,10 @@ class Batcher(Generic[Job, Result]):
         self._drainer = None
 
     def _run(self, jobs: list[Job]) -> Sequence[Result]:
-        previous, self._last_run = self._last_run, time.monotonic()
-        if self._last_run - previous > IDLE_SECONDS and not connection.is_usable():
+        now = time.monotonic()
+        if now - self._last_run > IDLE_SECONDS and not connection.is_usable():
             connection.close()
+        self._last_run = now
         try:
             return self._work(jobs)
         except Exception:

@@ -13,7 +13,7 @@ DataVersion = list[tuple[str, str]]  # the migrations that have been applied
 
 
 def current() -> DataVersion:
-    """Refuses data from a newer dshweb, which this one could damage."""
+    """The migrations that the data has. Refuses data from a newer dshweb, which this one could damage."""
     loader = MigrationLoader(connection)
     replaced = {old for squashed in loader.disk_migrations.values() for old in squashed.replaces}
     if unknown := set(loader.applied_migrations) - set(loader.disk_migrations) - replaced:
@@ -45,12 +45,12 @@ def upgrade() -> None:
 def create_tables(version: DataVersion) -> None:
     """Give an empty database the tables of that version."""
     executor = MigrationExecutor(connection)
-    wanted = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    plan = [step for step in wanted if (step[0].app_label, step[0].name) in version]
+    full_plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    plan = [(step, backwards) for step, backwards in full_plan if (step.app_label, step.name) in version]
     executor.migrate(version, plan)
 
 
 def models_at(version: DataVersion) -> list[type[Model]]:
     state = MigrationLoader(None).project_state(version)
-    every = state.apps.get_models(include_auto_created=True)
-    return [model for model in every if model._meta.managed and not model._meta.proxy]
+    models = state.apps.get_models(include_auto_created=True)
+    return [model for model in models if model._meta.managed and not model._meta.proxy]

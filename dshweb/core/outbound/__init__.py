@@ -1,1 +1,1 @@
-"""Every call that leaves dshweb, and the guard on where it may go."""
+"""Every request that leaves dshweb, and the guard on where it may go."""

@@ -1,4 +1,4 @@
-"""Where a call, and so a key, may go. Nothing here touches the network."""
+"""Where a request, and so a key, may go. Nothing here touches the network."""
 
 import ipaddress
 import socket
@@ -23,8 +23,8 @@ def is_public(address: str) -> bool:
     """Whether an IP address is on the internet. An IPv6 address that wraps an IPv4 one is judged as that."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
-        wrapped = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
-        return is_public(str(wrapped)) if wrapped else ip in _GLOBAL_IPV6 and ip.is_global
+        wrapped = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else (ip.ipv4_mapped or ip.sixtofour)
+        return is_public(str(wrapped)) if wrapped else (ip in _GLOBAL_IPV6 and ip.is_global)
     return ip.is_global and not ip.is_multicast and ip not in _IETF_ASSIGNMENTS
 
 
@@ -38,7 +38,7 @@ def may_connect(address: str) -> bool:
 
 
 def is_public_https(origin: str) -> bool:
-    """As far as its spelling tells. The address that a name leads to is judged when connecting."""
+    """Judge an origin by its spelling alone. The address that its name leads to is judged when connecting."""
     parts = urlsplit(origin)
     host = (parts.hostname or "").rstrip(".")
     with suppress(OSError):

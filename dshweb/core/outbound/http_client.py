@@ -1,4 +1,4 @@
-"""The one module that makes HTTP calls: httpx's requests over aiohttp's connection pool.
+"""The one module that sends HTTP requests: httpx's requests over aiohttp's connection pool.
 
 It speaks to the transport directly. httpx's client would add only what must not happen here: following redirects,
 keeping cookies, and logging URLs, which hold queries.
@@ -32,7 +32,7 @@ _SOCKS_ERRORS = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, a
 
 
 class HttpClient:
-    """It refuses private addresses. Whether a key belongs at a public one is for `guard.base_url_problem` to say."""
+    """It refuses private addresses. Whether a key belongs at a public one is for `guard.url_problem` to say."""
 
     def __init__(self) -> None:
         self._tls = httpx.create_ssl_context()  # honours SSL_CERT_FILE
@@ -50,23 +50,23 @@ class HttpClient:
         key: Secret | None = None,
     ) -> Reply:
         """Send once and read at most `limit` bytes, blanking `key` wherever the reply echoes it."""
-        origin, target = _parse(url)
-        transport = self._transports.get(origin) or self._open(origin)
+        origin, target = _parse_url(url)
+        transport = self._transports.get(origin) or self._open_transport(origin)
         try:
-            response = await transport.handle_async_request(_request(method, target, headers, query, body))
+            response = await transport.handle_async_request(_build_request(method, target, headers, query, body))
             try:
-                received = await _read(response, limit)
+                received = await _read_body(response, limit)
             finally:
                 await response.aclose()
         except (httpx.HTTPError, aiohttp.ClientError, _ConnectionDroppedError, _SocksError) as error:
-            raise _failure(error.__cause__ or error, target.host) from None
+            raise _to_call_error(error.__cause__ or error, target.host) from None
         return Reply.parse(response.status_code, response.headers, key.redact(received) if key else received)
 
     async def close(self) -> None:
         for transport in self._transports.values():
             await transport.aclose()
 
-    def _open(self, origin: str | None) -> AiohttpTransport:
+    def _open_transport(self, origin: str | None) -> AiohttpTransport:
         if origin is None or not (guard.is_trusted(origin) or guard.is_public_https(origin)):
             raise CallError(Cause.BLOCKED_ADDRESS, _("Only public HTTPS addresses can be called."))
         proxy = proxies.for_origin(origin)
@@ -76,7 +76,9 @@ class HttpClient:
         else:
             guarded = not proxy and not guard.is_trusted(origin)
             connector = aiohttp.TCPConnector(limit=0, ssl=self._tls, socket_factory=_public_socket if guarded else None)
-        session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_once])
+        session = aiohttp.ClientSession(
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_send_once]
+        )
         self._transports[origin] = AiohttpTransport(client=session, proxy=proxy, verify=self._tls)
         return self._transports[origin]
 
@@ -94,8 +96,8 @@ class _SocksError(Exception):
 
 
 @lru_cache(maxsize=256)
-def _parse(url: str) -> tuple[str | None, httpx.URL]:
-    """The origin is taken from httpx's own reading of the URL, so that what is judged is what is called."""
+def _parse_url(url: str) -> tuple[str | None, httpx.URL]:
+    """The origin is taken from the URL as httpx parses it, so that what is judged is what is called."""
     try:
         target = httpx.URL(url)
     except httpx.InvalidURL:
@@ -104,15 +106,14 @@ def _parse(url: str) -> tuple[str | None, httpx.URL]:
     return (origin if origin == origin_of(url) else None), target
 
 
-def _request(
+def _build_request(
     method: str, target: httpx.URL, headers: Mapping[str, str], query: QueryParams, body: Any
 ) -> httpx.Request:
     try:
         content = b"" if body is None else orjson.dumps(body)
     except orjson.JSONEncodeError:
-        raise CallError(
-            Cause.BAD_REQUEST, _("A number in the request is too large, or it is nested too deeply.")
-        ) from None
+        message = _("A number in the request is too large, or it is nested too deeply.")
+        raise CallError(Cause.BAD_REQUEST, message) from None
     request = httpx.Request(
         method,
         target.copy_with(query=urlencode(query).encode()) if query else target,
@@ -146,7 +147,7 @@ def _public_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
-async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     """aiohttp would silently repeat a GET whose connection dropped, and the vendor would charge for both."""
     try:
         return await send(request)
@@ -156,14 +157,14 @@ async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType)
         raise _ConnectionDroppedError from None
     except aiohttp.ClientError:
         raise
-    # The SOCKS connector's errors come bare, and aiohttp would go on to report them as a dropped call.
+    # The SOCKS connector does not wrap its errors as aiohttp's, so they would be reported as a dropped connection.
     except ssl.SSLError as error:
         raise aiohttp.ClientConnectorSSLError(request.connection_key, error) from None
     except (ConnectionError, *_SOCKS_ERRORS):
         raise _SocksError from None
 
 
-async def _read(response: httpx.Response, limit: int) -> bytes:
+async def _read_body(response: httpx.Response, limit: int) -> bytes:
     if response.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
         raise CallError(Cause.NOT_VENDOR_API, _("The reply came in an encoding that was not asked for."))
     body = bytearray()
@@ -174,7 +175,7 @@ async def _read(response: httpx.Response, limit: int) -> bytes:
     return bytes(body)
 
 
-def _failure(error: BaseException, host: str) -> CallError:
+def _to_call_error(error: BaseException, host: str) -> CallError:
     """Name the cause in our own words: an exception's text may quote the request."""
     match error:
         case aiohttp.ClientConnectorError(os_error=_PrivateAddressError()):
@@ -184,10 +185,8 @@ def _failure(error: BaseException, host: str) -> CallError:
         case aiohttp.ClientSSLError() | ssl.SSLError():
             cause, message = Cause.TLS, _("No trusted TLS connection could be made to %(host)s.")
         case aiohttp.ClientProxyConnectionError() | aiohttp.ClientHttpProxyError() | _SocksError():
-            cause, message = (
-                Cause.UNREACHABLE,
-                _("The proxy in HTTPS_PROXY or ALL_PROXY gave no connection to %(host)s."),
-            )
+            cause = Cause.UNREACHABLE
+            message = _("The proxy in HTTPS_PROXY or ALL_PROXY gave no connection to %(host)s.")
         case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError() | aiohttp.InvalidURL():
             cause, message = Cause.UNREACHABLE, _("%(host)s did not accept a connection.")
         case aiohttp.ClientResponseError():

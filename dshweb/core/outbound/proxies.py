@@ -1,4 +1,4 @@
-"""Which proxy a call goes through, by HTTPS_PROXY, ALL_PROXY and NO_PROXY."""
+"""Which proxy a request goes through, by HTTPS_PROXY, ALL_PROXY and NO_PROXY."""
 
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
@@ -27,8 +27,8 @@ def for_origin(origin: str) -> httpx.Proxy | None:
 def _is_exempt(origin: str, no_proxy: str) -> bool:
     """The standard library compares NO_PROXY only as text, which misses networks such as fd00::/8."""
     parts = urlsplit(origin)
-    for entry in no_proxy.split(","):
+    for exemption in no_proxy.split(","):
         with suppress(ValueError):
-            if ip_address(parts.hostname or "") in ip_network(entry.strip(" []"), strict=False):
+            if ip_address(parts.hostname or "") in ip_network(exemption.strip(" []"), strict=False):
                 return True
     return bool(proxy_bypass_environment(parts.netloc))

@@ -25,7 +25,7 @@ class MasterKey:
         self._aead = AESGCM(derived[:32])
 
     def seal(self, text: str, row: str) -> str:
-        """`row` names where the result is stored; copied anywhere else, it does not open."""
+        """Encrypt `text`. `row` names where the result is stored, and it cannot be decrypted under any other name."""
         nonce = os.urandom(_NONCE_BYTES)
         body = nonce + self._aead.encrypt(nonce, text.encode(), row.encode())
         return f"v1:{self.fingerprint}:{base64.b64encode(body).decode()}"

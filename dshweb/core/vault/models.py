@@ -4,7 +4,7 @@ from dshweb.core.vault import master_key
 
 
 class Sealed(models.Model):
-    """A row that holds one encrypted text, bound to it. Rotating the master key visits every model of this kind."""
+    """A row with one encrypted text, which decrypts only in this row. Rotating the master key re-encrypts them all."""
 
     sealed = models.TextField()
 

@@ -13,7 +13,7 @@ from dshweb.core.vault.models import Installation
 
 
 def needed_fingerprint() -> str | None:
-    """That of the key which the data is encrypted under. None if there is no data yet."""
+    """The fingerprint of the master key that the data is encrypted under, or None if there is no data yet."""
     if Installation._meta.db_table not in connection.introspection.table_names():
         return None
     sealed = Installation.objects.values_list("sealed", flat=True).first()
@@ -26,22 +26,24 @@ def require_master_key() -> None:
     if needed is None:
         if not master_key.exists():
             master_key.create()
-        master_key.current()
+        master_key.current()  # refuses a key that is too short
         return
     if master_key.next_file().exists() and master_key.read(master_key.next_file()).fingerprint == needed:
-        master_key.promote_next()  # a rotation was cut off just short of its end
+        master_key.promote_next()  # a rotation re-encrypted the data, but stopped before it renamed the key
     if not master_key.exists() or master_key.current().fingerprint != needed:
         raise wrong_key_error("this data", needed)
 
 
-def wrong_key_error(what: str, needed: str) -> InstallationError:
+def wrong_key_error(subject: str, needed: str) -> InstallationError:
     if master_key.exists():
-        found = master_key.current().fingerprint
-        cause = f"The master key in {master_key.location()} (fingerprint {found}) is not the one for"
+        present = master_key.current().fingerprint
+        cause = f"The master key in {master_key.location()} (fingerprint {present}) is not the one for"
     else:
         cause = "The master key is missing, and without it nothing can read"
     place = master_key.VARIABLE if master_key.in_environment() else f"{master_key.key_file()} or {master_key.VARIABLE}"
-    return InstallationError(f"{cause} {what}. Put the key with fingerprint {needed} in {place}. Nothing was changed.")
+    return InstallationError(
+        f"{cause} {subject}. Put the key with fingerprint {needed} in {place}. Nothing was changed."
+    )
 
 
 def load_session_secret() -> None:

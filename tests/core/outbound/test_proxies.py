@@ -10,8 +10,7 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from dshweb.core import outbound
-from dshweb.core.outbound import guard, http_client
+from dshweb.core.outbound import guard, http_client, proxies
 from tests.support.site import Site, running
 
 
@@ -27,7 +26,7 @@ class Proxy(socketserver.StreamRequestHandler):
                     other[ready].sendall(data)
 
     def greet_http(self):
-        self.server.asked.append(self.rfile.readline().split()[1].decode().rpartition(":")[0])
+        self.server.requested_hosts.append(self.rfile.readline().split()[1].decode().rpartition(":")[0])
         while self.rfile.readline().strip():
             pass
         self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -42,7 +41,7 @@ class Proxy(socketserver.StreamRequestHandler):
         else:
             self.wfile.write(b"\5\0")
         assert self.rfile.read(4) == b"\5\1\0\3"  # connect, to a name
-        self.server.asked.append(self.read_counted().decode())
+        self.server.requested_hosts.append(self.read_counted().decode())
         self.rfile.read(2)
         self.wfile.write(b"\5\0\0\1" + bytes(6))
 
@@ -53,7 +52,7 @@ class Proxy(socketserver.StreamRequestHandler):
 @pytest.fixture
 def proxy():
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy) as server:
-        server.asked, server.daemon_threads = [], True
+        server.requested_hosts, server.daemon_threads = [], True
         server.address = f"127.0.0.1:{server.server_address[1]}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
@@ -61,7 +60,7 @@ def proxy():
 
 
 @pytest.fixture
-def probe(admin, simulate, proxy, settings, monkeypatch, tmp_path):
+def connection_test(admin, simulate, proxy, settings, monkeypatch, tmp_path):
     """Tests the connection to a simulator that speaks HTTPS, with these variables set for the server."""
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("localhost", "127.0.0.1").configure_cert(context)
@@ -83,20 +82,20 @@ def probe(admin, simulate, proxy, settings, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("variable", ["HTTPS_PROXY", "ALL_PROXY", "all_proxy"])
 @pytest.mark.parametrize("address", ["{}", "http://{}", "socks5://{}", "socks5h://{}", "socks://{}/"])
-def test_a_call_goes_through_the_proxy(probe, proxy, variable, address):
-    assert probe(**{variable: address, "no_proxy": "example.org,fd00::/8,[::1]"})["ok"]
-    assert proxy.asked == ["localhost"]
+def test_a_call_goes_through_the_proxy(connection_test, proxy, variable, address):
+    assert connection_test(**{variable: address, "no_proxy": "example.org,fd00::/8,[::1]"})["ok"]
+    assert proxy.requested_hosts == ["localhost"]
 
 
-def test_https_proxy_outranks_all_proxy_and_may_have_a_password(probe, proxy):
-    assert probe(HTTPS_PROXY="socks5://me:p%40ss@{}", ALL_PROXY="ftp://127.0.0.1")["ok"]
+def test_https_proxy_outranks_all_proxy_and_may_have_a_password(connection_test, proxy):
+    assert connection_test(HTTPS_PROXY="socks5://me:p%40ss@{}", ALL_PROXY="ftp://127.0.0.1")["ok"]
     assert proxy.signed_in_as == (b"me", b"p@ss")
 
 
 @pytest.mark.parametrize("no_proxy", ["127.0.0.1", "*", "fd00::/8, 127.0.0.0/8"])
-def test_a_call_that_no_proxy_covers_goes_straight(probe, proxy, no_proxy):
-    assert probe("127.0.0.1", HTTPS_PROXY="http://{}", NO_PROXY=no_proxy)["ok"]
-    assert proxy.asked == []
+def test_a_call_that_no_proxy_covers_goes_straight(connection_test, proxy, no_proxy):
+    assert connection_test("127.0.0.1", HTTPS_PROXY="http://{}", NO_PROXY=no_proxy)["ok"]
+    assert proxy.requested_hosts == []
 
 
 @pytest.mark.parametrize(("no_proxy", "host"), [("[::1]", "[::1]"), ("::1", "[::1]"), ("fd00::/8", "[fd12::3]")])
@@ -104,8 +103,8 @@ def test_no_proxy_takes_ipv6_addresses_and_networks(monkeypatch, no_proxy, host)
     """Only the choice is asked for: nothing is connected to."""
     monkeypatch.setenv("NO_PROXY", no_proxy)
 
-    assert outbound.proxies.for_origin(f"https://{host}:8443") is None
-    assert outbound.proxies.for_origin("https://[fe80::1]:8443") is not None
+    assert proxies.for_origin(f"https://{host}:8443") is None
+    assert proxies.for_origin("https://[fe80::1]:8443") is not None
 
 
 @pytest.mark.parametrize(
@@ -115,25 +114,25 @@ def test_no_proxy_takes_ipv6_addresses_and_networks(monkeypatch, no_proxy, host)
         ({"ALL_PROXY": "socks5://{}", "SSL_CERT_FILE": ""}, "No trusted TLS connection"),
     ],
 )
-def test_a_failure_to_connect_is_named_and_costs_nothing(probe, variables, words):
-    answer = probe(**variables)
+def test_a_failure_to_connect_is_named_and_costs_nothing(connection_test, variables, words):
+    answer = connection_test(**variables)
 
     assert words in answer["message"]
     assert answer["credits"] == 0
 
 
-def test_a_socks_proxy_that_is_not_running_is_named(probe):
+def test_a_socks_proxy_that_is_not_running_is_named(connection_test):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
-        answer = probe(ALL_PROXY=f"socks5://127.0.0.1:{not_listening.getsockname()[1]}")
+        answer = connection_test(ALL_PROXY=f"socks5://127.0.0.1:{not_listening.getsockname()[1]}")
 
     assert "ALL_PROXY gave no connection" in answer["message"]
 
 
-def test_a_socks_proxy_that_hangs_up_before_anything_is_sent_costs_nothing(probe, proxy):
+def test_a_socks_proxy_that_hangs_up_before_anything_is_sent_costs_nothing(connection_test, proxy):
     proxy.target = None
 
-    answer = probe(ALL_PROXY="socks5://{}")
+    answer = connection_test(ALL_PROXY="socks5://{}")
 
     assert (answer["ok"], answer["credits"]) == (False, 0)
 

@@ -29,16 +29,16 @@ def test_a_wrong_or_missing_key_stops_the_start_and_changes_nothing(installation
     needed = f"Put the key with fingerprint {fingerprint_of(key)}"
 
     key.unlink()
-    said = installation.refusal("serve", "--port", 0)
-    assert "The master key is missing" in said
-    assert needed in said
+    output = installation.refusal("serve", "--port", 0)
+    assert "The master key is missing" in output
+    assert needed in output
     assert not key.exists()
 
     installation.env["DSHWEB_MASTER_KEY"] = NEW_KEY
-    said = installation.refusal("serve", "--port", 0)
-    assert re.search(r"key in DSHWEB_MASTER_KEY \(fingerprint \w{8}\) is not the one for this data", said)
-    assert needed in said
-    assert NEW_KEY not in said
+    output = installation.refusal("serve", "--port", 0)
+    assert re.search(r"key in DSHWEB_MASTER_KEY \(fingerprint \w{8}\) is not the one for this data", output)
+    assert needed in output
+    assert NEW_KEY not in output
     assert tables(installation) == before
 
 
@@ -55,12 +55,12 @@ def test_an_interrupted_rotation_is_run_again_and_the_old_key_dropped(installati
     new = fingerprint_of(installation.folder / "master.next.key")
     assert set(fingerprints(installation)) == {old} == {fingerprint_of(key)}
 
-    said = installation.run("rotate-master-key").stdout
+    output = installation.run("rotate-master-key").stdout
     total = len(before) + 4000
-    assert f"Re-encrypted {total:,} of {total:,}" in said
+    assert f"Re-encrypted {total:,} of {total:,}" in output
     assert fingerprints(installation) == [new] * total
     assert new == fingerprint_of(key) != old
-    assert f"fingerprint {new}" in said
+    assert f"fingerprint {new}" in output
     retired = installation.folder / f"master.{old}.key"
     assert retired.read_text() == (sample / "master.key").read_text()
     retired.unlink()
@@ -95,9 +95,9 @@ def test_a_key_in_the_environment_is_replaced_from_standard_input(installation, 
     assert "at least 32" in installation.refusal("rotate-master-key", stdin="")
     assert "the same" in installation.refusal("rotate-master-key", stdin=old)
     for _again in range(2):
-        said = installation.run("rotate-master-key", stdin=NEW_KEY + "\n").stdout
-        assert "Set DSHWEB_MASTER_KEY" in said
-        assert NEW_KEY not in said
+        output = installation.run("rotate-master-key", stdin=NEW_KEY + "\n").stdout
+        assert "Set DSHWEB_MASTER_KEY" in output
+        assert NEW_KEY not in output
 
     assert set(fingerprints(installation)) == {master_key.parse(NEW_KEY, "a test").fingerprint}
     assert list(installation.folder.glob("master*")) == []

@@ -1,4 +1,4 @@
-"""What each worker keeps an eye on for as long as it lives."""
+"""Each worker's watchdog threads, which stop it if its parent dies or its data is no longer usable."""
 
 import logging
 import multiprocessing
@@ -24,26 +24,29 @@ RETRY_SECONDS = 0.5
 
 def start() -> None:
     parent = multiprocessing.parent_process()
-    threading.Thread(target=_keep_claim, args=[parent.pid if parent else os.getpid()], daemon=True).start()
+    threading.Thread(target=_hold_in_use_lock, args=[parent.pid if parent else os.getpid()], daemon=True).start()
     if parent:
-        threading.Thread(target=_follow, args=[parent], daemon=True).start()
+        threading.Thread(target=_stop_with_parent, args=[parent], daemon=True).start()
 
 
-def _follow(parent: BaseProcess) -> None:
+def _stop_with_parent(parent: BaseProcess) -> None:
     """An orphan would keep the port, and the server could not be started again."""
     parent.join()
     log.error("This worker is stopping, since its parent process has died")
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _keep_claim(server_pid: int) -> None:
-    """PostgreSQL forgets a claim when it restarts, and the data may be rotated or upgraded before we are back."""
+def _hold_in_use_lock(server_pid: int) -> None:
+    """Hold the lock that marks the data as in use, and take it again if PostgreSQL restarts.
+
+    While the lock was lost, the data may have been upgraded or put under a new master key, so that is checked.
+    """
     lost = False
     while True:
         try:
             with process_locks.hold(process_locks.IN_USE, shared=True, seconds=MAINTENANCE_SECONDS) as holder:
                 if connection.vendor == "sqlite":
-                    threading.Event().wait()  # there, only death ends a claim
+                    threading.Event().wait()  # there, the lock lasts as long as the process
                 if lost:
                     _check_data()
                     log.info("The database is back")
@@ -62,9 +65,10 @@ def _keep_claim(server_pid: int) -> None:
 
 
 def _check_data() -> None:
-    connection.pool.drain()  # type: ignore[attr-defined]  # finding its dead connections one by one would fail requests
+    # Replace all the pool's connections now. Otherwise each dead one would fail a request.
+    connection.pool.drain()  # type: ignore[attr-defined]
     try:
-        versions.current()
+        versions.current()  # refuses data from a newer version
         if (needed := unlock.needed_fingerprint()) != master_key.current().fingerprint:
             raise unlock.wrong_key_error("this data", str(needed))
         unlock.load_session_secret()
