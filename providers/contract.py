@@ -125,14 +125,6 @@ class VendorFailure:
         return cls(verdict, error_text(reply.json), reply.retry_after, whole_key, shows_in_usage)
 
 
-class FailureInBodyError(Exception):
-    """For callers of `VendorRequest.read` that do not yet go through `read_reply`."""
-
-    def __init__(self, failure: VendorFailure) -> None:
-        super().__init__(failure.message)
-        self.failure = failure
-
-
 @dataclass(frozen=True, slots=True)
 class Money:
     amount: Decimal
@@ -243,10 +235,6 @@ class Vendor(ABC):
     def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
         """The status and body of one of the gateway's own errors, as this vendor's clients expect them."""
         return status, {"error": {"code": code, "message": message}}
-
-    def classify_failure(self, operation: Operation, reply: Reply) -> VendorFailure:
-        """For callers that do not yet go through `read_reply`."""
-        return self.classify_reply(operation, reply) or _classify_status(reply, at_own_host=True)
 
     def owns(self, url: str) -> bool:
         """Whether the URL is on one of the vendor's own hosts."""

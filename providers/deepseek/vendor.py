@@ -9,7 +9,6 @@ from datetime import datetime
 from providers.contract import (
     MIB,
     USUAL_VERDICTS,
-    FailureInBodyError,
     Meter,
     Operation,
     RequestLimits,
@@ -92,8 +91,6 @@ def _search_failure(blocks: list[Json]) -> VendorFailure | None:
 
 def _sources(blocks: list[Json]) -> list[Source]:
     """Only the sources are kept. The model's own prose would make this a way to chat on the team's key."""
-    if failure := _search_failure(blocks):
-        raise FailureInBodyError(failure)
     excerpts: dict[str, str] = {}
     for block in blocks:
         for citation in objects(block.get("citations") or []):
