@@ -17,7 +17,7 @@ TRUSTED_UPSTREAMS = environment.trusted_upstreams()
 TRUSTED_PROXIES = environment.trusted_proxies()
 DEMO_BASES: dict[str, str] = {}  # `dshweb demo` fills in each vendor's simulator
 
-# The real one is stored encrypted, so that every machine shares it; `vault.unlock` puts it here.
+# The real one is stored encrypted, so that every machine shares it; `core.vault.unlock` puts it here.
 SECRET_KEY = secrets.token_urlsafe(48)
 DEBUG = False
 
@@ -34,7 +34,7 @@ CSRF_FAILURE_VIEW = "dshweb.core.views.error_pages.csrf_failure"
 
 HTTPS = bool(PUBLIC_URL and PUBLIC_URL.origin.startswith("https:"))
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = SECURE_SSL_REDIRECT = HTTPS
-SECURE_PROXY_SSL_HEADER = ("DSHWEB_SCHEME", "https")  # no header can set this; `middleware.behind_proxy` does
+SECURE_PROXY_SSL_HEADER = ("DSHWEB_SCHEME", "https")  # no header can set this; `behind_proxy` does
 SECURE_SSL_HOST = PUBLIC_URL.origin.removeprefix("https://") if PUBLIC_URL and HTTPS else None
 SECURE_REDIRECT_EXEMPT = [r"(^|/)healthz$"]
 SECURE_HSTS_SECONDS = 180 * 24 * 3600 if HTTPS else 0
@@ -69,11 +69,11 @@ MIDDLEWARE = [
     "dshweb.core.views.middleware.behind_proxy",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "dshweb.core.views.middleware.protective_headers",
+    "dshweb.core.views.middleware.security_headers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "dshweb.core.views.middleware.plain_refusals",
+    "dshweb.core.views.middleware.refuse_bad_requests",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

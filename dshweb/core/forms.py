@@ -1,9 +1,8 @@
-"""Reading what a browser posts."""
+"""What every domain's Django forms share."""
 
 from typing import TypeVar
 
 from django import forms
-from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError, RequestError
@@ -11,17 +10,16 @@ from dshweb.core.errors import InvalidInputError, RequestError
 Form = TypeVar("Form", bound=forms.Form)
 
 
-def number(data: QueryDict, name: str) -> int:
-    """A number that the page itself put in the request."""
-    text = data.get(name, "")
-    if not (text.isascii() and text.isdigit() and len(text) < 16):
-        raise RequestError(_("The request is incomplete. Reload the page and try again."))
-    return int(text)
+def hidden_number(*, required: bool = True) -> forms.IntegerField:
+    """A field for an id or a count that the page itself puts in the request."""
+    return forms.IntegerField(min_value=0, max_value=10**15, required=required, widget=forms.HiddenInput)
 
 
 def valid(form: Form) -> Form:
-    if not form.is_valid():
-        raise InvalidInputError(
-            " ".join(f"{form[name].label}: {' '.join(map(str, problems))}" for name, problems in form.errors.items())
-        )
-    return form
+    """Return the form if it is valid. Otherwise raise an error that the page shows beside each field."""
+    if form.is_valid():
+        return form
+    if any(form[name].is_hidden for name in form.errors):  # nobody typed it, so nobody can correct it
+        raise RequestError(_("The request is incomplete. Reload the page and try again."))
+    problems = {name: " ".join(map(str, errors)) for name, errors in form.errors.items()}
+    raise InvalidInputError(" ".join(f"{form[name].label}: {problem}" for name, problem in problems.items()), problems)

@@ -1,4 +1,4 @@
-"""Members' machines, and the sharing and export card on an entry's page."""
+"""Members' machines, sharing and exporting an entry, and importing a set-up."""
 
 from collections import Counter
 
@@ -9,10 +9,10 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.core.forms import number
+from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.dsh import machines, setup_import, sharing
-from dshweb.dsh.client.setup_files import SetupFile
+from dshweb.dsh.forms import SetupForm, ShareForm
 from dshweb.entries import snapshots, store
 from dshweb.entries.views.entry_pages import status
 
@@ -34,15 +34,15 @@ def forget_machine(request: PageRequest, machine_id: int) -> HttpResponse:
 
 
 def share_entry(request: PageRequest, row_id: str) -> HttpResponse:
-    """Answers with the new fence alone, so that a draft in the form survives."""
-    seen = number(request.POST, "revision")
-    entry = store.share(row_id, request.POST.get("shared") == "true", seen=seen, by=request.user)
+    """Only the new revision is sent back, so that a draft in the entry's form survives."""
+    data = valid(ShareForm(request.POST)).cleaned_data
+    entry = store.share(row_id, data["shared"], seen=data["revision"], by=request.user)
     return render(request, "dsh/_shared.html", status(entry) | {"writable": True})
 
 
 def export_entry(request: PageRequest, row_id: str) -> HttpResponse:
     entry = snapshots.get_snapshot(row_id)
-    if "HX-Request" in request.headers:
+    if request.htmx:
         try:
             return render(request, "dsh/_export.html", {"row": sharing.export(entry), "row_id": row_id})
         except (
@@ -55,9 +55,11 @@ def export_entry(request: PageRequest, row_id: str) -> HttpResponse:
 
 
 def import_setup(request: PageRequest) -> HttpResponse:
+    """The browser sends the files again after the preview, so that no key has to be kept in between."""
     if request.method != "POST":
         return render(request, "dsh/import.html")
-    outcome = setup_import.apply(_files(request), _choices(request), by=request.user)
+    form = valid(SetupForm(request.POST, request.FILES))
+    outcome = setup_import.apply(form.read_files(), form.choices, by=request.user)
     counts = {
         "entries": sum(entry.chosen for entry in outcome.entries),
         "keys": sum(len(new.masks) for new in outcome.keys),
@@ -67,25 +69,11 @@ def import_setup(request: PageRequest) -> HttpResponse:
 
 
 def preview_setup(request: PageRequest) -> HttpResponse:
-    choices = _choices(request)
+    form = valid(SetupForm(request.POST, request.FILES))
     try:
-        outcome = setup_import.preview(_files(request), choices, by=request.user)
+        outcome = setup_import.preview(form.read_files(), form.choices, by=request.user)
     except (
         InvalidInputError
     ) as refusal:  # in the preview's place, so that the last files' preview does not stay on offer
         return render(request, "dsh/_preview.html", {"refusal": refusal.message}, status=422)
-    return render(request, "dsh/_preview.html", {"outcome": outcome, "choices": choices})
-
-
-def _files(request: PageRequest) -> list[SetupFile]:
-    folders = {"home": "", "profile": "profiles/"}
-    return [
-        SetupFile(f"{folder}{upload.name}", upload.read())
-        for field, folder in folders.items()
-        for upload in request.FILES.getlist(field)
-    ]
-
-
-def _choices(request: PageRequest) -> setup_import.ImportChoices:
-    unticked = set(request.POST.getlist("offered")) - set(request.POST.getlist("chosen"))
-    return setup_import.ImportChoices(unticked, "model_key" in request.POST)
+    return render(request, "dsh/_preview.html", {"outcome": outcome, "choices": form.choices})

@@ -6,11 +6,8 @@ from django import forms
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
+from dshweb.core.forms import hidden_number
 from dshweb.schemaforms import schema_files
-
-
-def _revision_field(*, required: bool = True) -> forms.IntegerField:
-    return forms.IntegerField(min_value=0, max_value=10**15, required=required, widget=forms.HiddenInput)
 
 
 def _hidden_text_field() -> forms.CharField:
@@ -22,24 +19,21 @@ def _values_with_prefix(form: forms.Form, prefix: str) -> dict[str, str]:
 
 
 class RevisionForm(forms.Form):
-    revision = _revision_field()  # the latest revision that the page knows of
+    revision = hidden_number()  # the latest revision that the page knows of
 
 
 class SwitchForm(RevisionForm):
-    enabled = _hidden_text_field()
-
-    def clean_enabled(self) -> bool:
-        return bool(self.cleaned_data["enabled"] == "true")
+    enabled = forms.BooleanField(required=False)
 
 
 class RestoreForm(RevisionForm):
-    restore = _revision_field()
+    restore = hidden_number()
 
 
 class EditorForm(RevisionForm):
-    shown = _revision_field()  # the revision that the fields were drawn from
-    compared = _revision_field(required=False)  # the other person's revision in the conflict on the screen
-    onto = _revision_field(required=False)  # the revision that "Apply my changes on top" saves onto
+    shown = hidden_number()  # the revision that the fields were drawn from
+    compared = hidden_number(required=False)  # the other person's revision in the conflict on the screen
+    onto = hidden_number(required=False)  # the revision that "Apply my changes on top" saves onto
     schema = _hidden_text_field()  # the version of the plugin's schema that the fields were drawn from
     sent = _hidden_text_field()
 

@@ -6,15 +6,17 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
-from dshweb.core.errors import ForbiddenError, InvalidInputError
+from dshweb.core.errors import ForbiddenError
+from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import store
 from dshweb.origins import approvals
+from dshweb.origins.forms import OriginForm
 from dshweb.origins.models import ApprovedOrigin
 from providers import vendors
 
 
-def index(request: PageRequest) -> HttpResponse:
+def list_origins(request: PageRequest) -> HttpResponse:
     if request.method == "POST":
         return _approve(request)
     approved = ApprovedOrigin.objects.select_related("approved_by").order_by("vendor", "origin")
@@ -26,7 +28,7 @@ def index(request: PageRequest) -> HttpResponse:
     return render(request, "origins/index.html", context)
 
 
-def withdraw(request: PageRequest, origin_id: int) -> HttpResponse:
+def withdraw_origin(request: PageRequest, origin_id: int) -> HttpResponse:
     approvals.withdraw(origin_id, by=request.user)
     return redirect("origins")
 
@@ -34,10 +36,9 @@ def withdraw(request: PageRequest, origin_id: int) -> HttpResponse:
 def _approve(request: PageRequest) -> HttpResponse:
     if not ratelimit.consume(request, action="reauthenticate"):
         raise ForbiddenError(_("Too many tries. Wait a minute."))
-    if not request.user.check_password(request.POST.get("password", "")):
-        raise ForbiddenError(_("That is not your password."))
-    if request.POST.get("vendor") not in vendors():
-        raise InvalidInputError(_("Choose a vendor."))
+    data = valid(OriginForm(request.POST)).cleaned_data
+    if not request.user.check_password(data["password"]):
+        raise ForbiddenError(problem := _("That is not your password."), {"password": problem})
     with store.keep_serving_entry():
-        approvals.approve(request.POST["vendor"], request.POST.get("origin", ""), by=request.user)
+        approvals.approve(data["vendor"], data["origin"], by=request.user)
     return redirect("origins")

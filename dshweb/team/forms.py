@@ -1,4 +1,4 @@
-"""allauth's forms for a second factor's code, taking the code as apps show it and as people type it."""
+"""The forms for members, tokens and signing in."""
 
 import re
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from allauth.mfa.base.forms import AuthenticateForm, ReauthenticateForm
 from allauth.mfa.totp.forms import ActivateTOTPForm
 from django import forms
+from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
 from dshweb.team import members
@@ -18,7 +19,7 @@ _LOST_PHONE = _(
 
 
 class CodeField(forms.CharField):
-    """Drops spaces and hyphens, as in "123 456", and reads full-width digits."""
+    """A second factor's code as apps show it and people type it: with spaces, hyphens or full-width digits."""
 
     def __init__(self, **options: Any) -> None:
         widget = forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric"})
@@ -57,3 +58,34 @@ class TokenForm(forms.Form):
     name = forms.CharField(label=_("Name"), max_length=64)
     scope = forms.ChoiceField(label=_("Scope"), choices=TokenScope.choices)
     days = forms.IntegerField(label=_("Expires"), min_value=1, max_value=3650, required=False)
+
+
+class SeenMemberForm(MemberForm):
+    """The values that the member's form began with, which it posts back in hidden fields."""
+
+    prefix = "seen"
+
+    def __init__(self, data: QueryDict) -> None:
+        super().__init__(data)
+        for field in self.fields.values():
+            field.widget = forms.HiddenInput()
+
+
+class MemberPageForm(forms.Form):
+    """For a button that is on several pages. On a member's page it also posts their name."""
+
+    member = forms.CharField(required=False)
+
+
+class ResetForm(forms.Form):
+    keep_tokens = forms.BooleanField(required=False)
+
+
+class JoinForm(forms.Form):
+    name = forms.CharField(required=False)
+    password = forms.CharField(required=False, strip=False)
+    again = forms.CharField(label=_("Repeat it"), required=False, strip=False)
+
+    def clean_again(self) -> None:
+        if self.cleaned_data["again"] != self.cleaned_data["password"]:
+            raise forms.ValidationError(_("The two passwords differ."))

@@ -10,7 +10,8 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dshweb.core.causes import Cause
-from dshweb.core.errors import ForbiddenError, InvalidInputError
+from dshweb.core.errors import ForbiddenError
+from dshweb.core.forms import valid
 from dshweb.team.models import Member
 from dshweb.team.permissions import Permission, may
 from dshweb.usage.activity import FAILED, ActivityFilter
@@ -60,9 +61,5 @@ def read_filters(query: Mapping[str, Any], viewer: Member) -> ActivityFilter:
     sees_everyone = may(viewer, Permission.MANAGE_TEAM)
     if not sees_everyone and (query.get("member") or viewer.name).lower() != viewer.name.lower():
         raise ForbiddenError(gettext("Only an admin can see another member's usage."))
-    form = FilterForm(query)
-    if not form.is_valid():
-        fields = {name: " ".join(map(str, problems)) for name, problems in form.errors.items()}
-        raise InvalidInputError(" ".join(f"{form[name].label}: {problem}" for name, problem in fields.items()), fields)
-    filters = ActivityFilter(**form.cleaned_data)
+    filters = ActivityFilter(**valid(FilterForm(query)).cleaned_data)
     return filters if sees_everyone else replace(filters, member=viewer)

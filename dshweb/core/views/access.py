@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.urls import URLPattern, path
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
+from django_htmx.middleware import HtmxDetails
 
 from dshweb.core.errors import ForbiddenError, RequestError
 from dshweb.core.views import error_pages
@@ -22,14 +23,15 @@ KEYS, TEAM, SERVER = Permission.MANAGE_KEYS, Permission.MANAGE_TEAM, Permission.
 
 
 class PageRequest(HttpRequest):
-    """What a view behind a permission receives."""
+    """The request that a view receives once its member has signed in."""
 
     user: Member
+    htmx: HtmxDetails
 
 
 @dataclass(frozen=True)
 class AccessRule:
-    needs: Permission | None  # None: open to anyone
+    needs: Permission | None  # None if the page is open to anyone
     methods: Sequence[str]
 
 
@@ -42,6 +44,7 @@ RULES: dict[str, AccessRule] = {
 def page(
     route: str, view: Callable[..., HttpResponseBase], name: str, needs: Permission | None, methods: Sequence[str] = GET
 ) -> URLPattern:
+    """Like Django's `path`, with the permission and the methods that the page allows."""
     RULES[name] = AccessRule(needs, methods)
     return path(route, view, name=name)
 
@@ -53,7 +56,7 @@ class AccessMiddleware(MiddlewareMixin):
         if rule is None and request.resolver_match.namespace == "api":
             return None  # each of its operations names the permission that its token needs
         if rule and rule.needs and not request.user.is_authenticated:
-            if "HX-Request" in request.headers:
+            if HtmxDetails(request):
                 return error_pages.error_response(
                     request, 401, _("Your sign-in has ended. Sign in again in another tab to go on.")
                 )
@@ -64,7 +67,7 @@ class AccessMiddleware(MiddlewareMixin):
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return (
-            error_pages.error_response(request, error.status, error.message)
+            error_pages.error_response(request, error.status, error.message, error.fields)
             if isinstance(error, RequestError)
             else None
         )

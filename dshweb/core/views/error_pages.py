@@ -1,6 +1,7 @@
-"""Error pages. For an htmx request the message alone is sent, so that the page, and any draft in it, stays."""
+"""Error pages. An htmx request gets only the message, so that its page stays as it is, with any draft in it."""
 
 import sys
+from collections.abc import Mapping
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
@@ -8,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import is_valid_path
 from django.utils.translation import gettext as _
+from django_htmx.middleware import HtmxDetails
 
 from dshweb.core.db import outages
 
@@ -21,10 +23,15 @@ _API_CODES = {
 }
 
 
-def error_response(request: HttpRequest, status: int, message: str) -> HttpResponse:
+def error_response(
+    request: HttpRequest, status: int, message: str, fields: Mapping[str, str] | None = None
+) -> HttpResponse:
     if request.path_info.startswith("/api/"):
         return JsonResponse({"error": {"code": _API_CODES.get(status, "refused"), "message": message}}, status=status)
-    if "HX-Request" in request.headers:
+    if HtmxDetails(request):  # `request.htmx` is not there yet if an earlier middleware refused the request
+        if fields:  # the page's script puts each message beside its field
+            error = {"message": message, "fields": fields}
+            return JsonResponse({"error": error}, status=status, json_dumps_params={"ensure_ascii": False})
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     # Rendered without the request: a session cannot be loaded when the database is what failed.
     context = {"status": status, "message": message, "demo": bool(settings.DEMO_BASES)}

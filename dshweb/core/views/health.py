@@ -1,4 +1,4 @@
-"""What a load balancer asks."""
+"""/healthz, for a load balancer."""
 
 import shutil
 
@@ -17,7 +17,7 @@ def health(request: HttpRequest) -> HttpResponse:
     if connection.vendor == "sqlite" and shutil.disk_usage(settings.DATA_DIR).free < LEAST_FREE_BYTES:
         return JsonResponse({"status": "disk full"}, status=503)
     try:
-        with write_lock(attempts=1):  # skips a ledger id, since SQLite would not write a row that stayed the same
+        with write_lock(attempts=1):  # use up a ledger id, since SQLite skips a write that changes nothing
             return JsonResponse({"status": "ok"})
     except DatabaseError:
         return JsonResponse({"status": "database unavailable"}, status=503)

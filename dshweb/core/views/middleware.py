@@ -10,12 +10,13 @@ from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
 
 from dshweb.core.views import error_pages
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
-POLICY = (
+CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
@@ -29,7 +30,7 @@ def behind_proxy(get_response: Handler) -> Handler:
         meta, scheme = request.META, "https" if settings.HTTPS else "http"
         if _is_proxy(meta.get("REMOTE_ADDR", "")):
             scheme = meta.get("HTTP_X_FORWARDED_PROTO", scheme)
-            meta["REMOTE_ADDR"] = _client(meta["REMOTE_ADDR"], meta.get("HTTP_X_FORWARDED_FOR", ""))
+            meta["REMOTE_ADDR"] = _client_address(meta["REMOTE_ADDR"], meta.get("HTTP_X_FORWARDED_FOR", ""))
         meta["DSHWEB_SCHEME"] = scheme
         if request.path_info == "/healthz":
             meta["HTTP_HOST"] = "localhost"  # a load balancer asks each machine by its own address
@@ -38,8 +39,8 @@ def behind_proxy(get_response: Handler) -> Handler:
     return middleware
 
 
-def _client(peer: str, forwarded_for: str) -> str:
-    """Each proxy appends whom it heard from, so all that stands before the last stranger is the stranger's word."""
+def _client_address(peer: str, forwarded_for: str) -> str:
+    """The last address that is not one of our proxies. Those before it in the header could have been made up."""
     for hop in reversed(forwarded_for.split(",")):
         try:
             peer = str(ip_address(hop.strip()))
@@ -54,17 +55,17 @@ def _is_proxy(address: str) -> bool:
     return bool(address) and any(ip_address(address) in network for network in settings.TRUSTED_PROXIES)
 
 
-def protective_headers(get_response: Handler) -> Handler:
+def security_headers(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
     return middleware
 
 
-def plain_refusals(get_response: Handler) -> Handler:
+def refuse_bad_requests(get_response: Handler) -> Handler:
     """Refuse NUL, which PostgreSQL can neither store nor look up, and give a wrong method the usual shape of error."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
@@ -91,7 +92,7 @@ def htmx_redirects(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        if response.status_code == 302 and "HX-Request" in request.headers:
+        if response.status_code == 302 and HtmxDetails(request):
             return HttpResponseClientRedirect(response["Location"])
         return response
 

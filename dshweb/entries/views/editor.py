@@ -66,7 +66,7 @@ def switch(request: PageRequest, row_id: str) -> HttpResponse:
     """Answer with only the new revision, and the switch's own field if it has one, so that a draft survives."""
     fields = valid(SwitchForm(request.POST)).cleaned_data
     entry = store.switch(row_id, fields["enabled"], seen=fields["revision"], by=request.user)
-    if not request.htmx:  # type: ignore[attr-defined]
+    if not request.htmx:
         return redirect("entry", row_id)
     context = status(entry) | {"writable": True}
     if name := entry.plugin.switch:
@@ -93,7 +93,7 @@ def _save(request: PageRequest, posted: PostedEntryForm) -> HttpResponse:
         return _render_feedback(request, posted, 409)
     except InvalidInputError as error:
         return _render_feedback(request, posted, 422, problems=posted.problems_from(error), refused=True)
-    if not request.htmx:  # type: ignore[attr-defined]
+    if not request.htmx:
         return redirect("entry", entry.id)
     message = _saved_message(entry.revision) if entry.revision != seen else _("Nothing to save.")
     return render(request, "entries/_saved.html", _editor_context(request, entry) | {"said": message})

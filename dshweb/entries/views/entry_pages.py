@@ -22,7 +22,7 @@ from providers.contract import Operation
 def index(request: PageRequest) -> HttpResponse:
     team = TeamStatus(snapshots.list_entries())
     listed = [entry for entry in team.entries.values() if entry.id != WEB]
-    polling = bool(request.htmx)  # type: ignore[attr-defined]
+    polling = bool(request.htmx)
     context = {"statuses": entry_states.of_entries(listed, team), "services": team.services(), "oob": polling}
     return render(request, "entries/_list.html" if polling else "entries/index.html", context)
 

@@ -12,39 +12,39 @@ from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_lock
 from dshweb.core.errors import ConflictError
-from dshweb.core.forms import number
+from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.pools import account_questions, gauges, keys, pools
+from dshweb.pools.forms import ArrangeKeyForm, KeyForm, KeyLabelForm, PasteForm, RegroupKeyForm, ReplaceKeyForm
 from dshweb.pools.models import Key, Pool
 from dshweb.pools.views import pool_pages
 
 
-def preview(request: PageRequest, name: str) -> HttpResponse:
-    found = keys.preview(pools.get(name), request.POST.get("text", ""))
+def preview_keys(request: PageRequest, name: str) -> HttpResponse:
+    found = keys.preview(pools.get(name), valid(PasteForm(request.POST)).cleaned_data["text"])
     counts = Counter(item.status for item in found)
     return render(request, "pools/_preview.html", {"found": found, "counts": dict(counts)})
 
 
-def add(request: PageRequest, name: str) -> HttpResponse:
-    counts = Counter(item.status for item in keys.add(pools.get(name), request.POST.get("text", ""), by=request.user))
-    messages.success(
-        request, _("Keys added: %(new)d. Left out: %(duplicate)d duplicate, %(unusable)d unusable.") % counts
-    )
+def add_keys(request: PageRequest, name: str) -> HttpResponse:
+    found = keys.add(pools.get(name), valid(PasteForm(request.POST)).cleaned_data["text"], by=request.user)
+    message = _("Keys added: %(new)d. Left out: %(duplicate)d duplicate, %(unusable)d unusable.")
+    messages.success(request, message % Counter(item.status for item in found))
     return redirect("pool", name)
 
 
-def arrange(request: PageRequest, name: str, key_id: int) -> HttpResponse:
-    """A button in the key's row. A move is from where the key is now, which may not be where the page showed it."""
-    with _as_seen(request, name, key_id) as key:
-        if "move" in request.POST:
-            places = {"first": 0, "up": key.position - 1, "down": key.position + 1}
-            keys.update(key.pool, key_id, position=places.get(request.POST["move"]), by=request.user)
+def arrange_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
+    """Move or pause a key. A move starts from where the key is now, which may not be where the page showed it."""
+    with _posted_key(ArrangeKeyForm(request.POST), name, key_id) as (key, data):
+        if data["move"]:
+            positions = {"first": 0, "up": key.position - 1, "down": key.position + 1}
+            keys.update(key.pool, key_id, position=positions.get(data["move"]), by=request.user)
         else:
-            keys.update(key.pool, key_id, paused=request.POST.get("paused") == "true", by=request.user)
-    return pool_pages.live(request, name)
+            keys.update(key.pool, key_id, paused=data["paused"], by=request.user)
+    return pool_pages.poll_pool(request, name)
 
 
-def detail(request: PageRequest, name: str, key_id: int) -> HttpResponse:
+def show_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
     pool = pools.get(name)
     if request.method == "POST":
         return _save_label(request, name, key_id)
@@ -55,7 +55,7 @@ def detail(request: PageRequest, name: str, key_id: int) -> HttpResponse:
     return render(request, "pools/key.html", context)
 
 
-def live(request: PageRequest, name: str, key_id: int) -> HttpResponse:
+def poll_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
     pool = pools.get(name)
     key = pool.keys.filter(pk=key_id).first()
     if key is None or key.mask != request.GET.get("seen", key.mask):
@@ -63,28 +63,27 @@ def live(request: PageRequest, name: str, key_id: int) -> HttpResponse:
     return render(request, "pools/_key_live.html", _context(pool, key) | {"oob": True})
 
 
-def reinstate(request: PageRequest, name: str, key_id: int) -> HttpResponse:
-    with _as_seen(request, name, key_id) as key:
+def reinstate_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
+    with _posted_key(KeyForm(request.POST), name, key_id) as (key, _data):
         keys.reinstate(key.pool, key_id, by=request.user)
     return redirect("pool", name)
 
 
-def replace(request: PageRequest, name: str, key_id: int) -> HttpResponse:
-    with _as_seen(request, name, key_id) as key:
-        keys.replace(key.pool, key_id, request.POST.get("text", ""), by=request.user)
+def replace_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
+    with _posted_key(ReplaceKeyForm(request.POST), name, key_id) as (key, data):
+        keys.replace(key.pool, key_id, data["text"], by=request.user)
     messages.success(request, _("The key was replaced."))
     return redirect("pool", name)
 
 
-def regroup(request: PageRequest, name: str, key_id: int) -> HttpResponse:
-    other = number(request.POST, "other") if request.POST.get("other") else None
-    with _as_seen(request, name, key_id) as key:
-        account_questions.correct(key.pool, key_id, other, by=request.user)
+def regroup_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
+    with _posted_key(RegroupKeyForm(request.POST), name, key_id) as (key, data):
+        account_questions.correct(key.pool, key_id, data["other"], by=request.user)
     return redirect("pool", name)
 
 
-def delete(request: PageRequest, name: str, key_id: int) -> HttpResponse:
-    with _as_seen(request, name, key_id) as key:
+def delete_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
+    with _posted_key(KeyForm(request.POST), name, key_id) as (key, _data):
         keys.delete(key.pool, key_id, by=request.user)
     messages.success(request, _("The key was deleted."))
     return redirect("pool", name)
@@ -92,25 +91,24 @@ def delete(request: PageRequest, name: str, key_id: int) -> HttpResponse:
 
 def _save_label(request: PageRequest, name: str, key_id: int) -> HttpResponse:
     """After a conflict the form has seen the other person's label, so saving again replaces it knowingly."""
-    label, seen_label = request.POST.get("label", ""), request.POST.get("seen_label")
-    with _as_seen(request, name, key_id) as key:
+    with _posted_key(KeyLabelForm(request.POST), name, key_id) as (key, data):
         try:
-            keys.update(key.pool, key_id, label=label, seen_label=seen_label, by=request.user)
+            keys.update(key.pool, key_id, label=data["label"], seen_label=data["seen_label"], by=request.user)
         except ConflictError as conflict:
             return render(request, "pools/_seen_label.html", {"key": key, "conflict": conflict}, status=conflict.status)
     return redirect("pool", name)
 
 
 @contextmanager
-def _as_seen(request: PageRequest, name: str, key_id: int) -> Iterator[Key]:
-    """A replacement takes over its key's id, so a page also posts the mask of the key that it showed."""
+def _posted_key(form: KeyForm, name: str, key_id: int) -> Iterator[tuple[Key, dict[str, Any]]]:
+    """Give the key and the form's data under the write lock, unless the key is no longer the one on the page."""
+    data = valid(form).cleaned_data
     with write_lock():
         key = keys.get(pools.get(name), key_id)
-        if key.mask != request.POST.get("seen", key.mask):
-            raise ConflictError(
-                _("Someone has replaced this key with %(mask)s. Nothing was changed.") % {"mask": key.mask}
-            )
-        yield key
+        if data["seen"] not in ("", key.mask):
+            message = _("Someone has replaced this key with %(mask)s. Nothing was changed.")
+            raise ConflictError(message % {"mask": key.mask})
+        yield key, data
 
 
 def _context(pool: Pool, key: Key) -> dict[str, Any]:

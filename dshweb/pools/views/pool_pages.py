@@ -8,11 +8,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
-from dshweb.core.errors import InvalidInputError
-from dshweb.core.forms import number
+from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import snapshots, store
 from dshweb.pools import account_questions, gauges, pools
+from dshweb.pools.forms import AccountAnswerForm, KeyTestForm, StrategyForm
 from dshweb.pools.models import Pool, Strategy
 from dshweb.routing import routes
 from dshweb.search import usage_checks
@@ -21,18 +21,17 @@ from dshweb.search.engine import run_on_engine
 KEYS_PER_PAGE = 50
 
 
-def index(request: PageRequest) -> HttpResponse:
-    polling = "HX-Request" in request.headers
-    context = {"pools": gauges.pool_gauges(Pool.objects.order_by("name")).items(), "oob": polling}
-    return render(request, "pools/_list.html" if polling else "pools/index.html", context)
+def list_pools(request: PageRequest) -> HttpResponse:
+    context = {"pools": gauges.pool_gauges(Pool.objects.order_by("name")).items(), "oob": bool(request.htmx)}
+    return render(request, "pools/_list.html" if request.htmx else "pools/index.html", context)
 
 
-def detail(request: PageRequest, name: str) -> HttpResponse:
+def show_pool(request: PageRequest, name: str) -> HttpResponse:
     return render(request, "pools/detail.html", _context(request, pools.get(name)))
 
 
-def live(request: PageRequest, name: str, **more: Any) -> HttpResponse:
-    """Every part of the page that can change."""
+def poll_pool(request: PageRequest, name: str, **more: Any) -> HttpResponse:
+    """Draw every part of the page that can change."""
     return render(request, "pools/_live.html", _context(request, pools.get(name)) | more | {"oob": True})
 
 
@@ -52,25 +51,23 @@ def _context(request: PageRequest, pool: Pool) -> dict[str, Any]:
     }
 
 
-def strategy(request: PageRequest, name: str) -> HttpResponse:
-    chosen = request.POST.get("strategy", "")
-    if chosen not in Strategy.values:
-        raise InvalidInputError(_("There is no such strategy."))
-    pools.set_strategy(pools.get(name), chosen, by=request.user)
+def set_strategy(request: PageRequest, name: str) -> HttpResponse:
+    pools.set_strategy(pools.get(name), valid(StrategyForm(request.POST)).cleaned_data["strategy"], by=request.user)
     return HttpResponse(_("Saved."))
 
 
-def refresh(request: PageRequest, name: str) -> HttpResponse:
-    return live(request, name, refresh=run_on_engine(request, usage_checks.refresh_pool, pools.get(name)))
+def refresh_pool(request: PageRequest, name: str) -> HttpResponse:
+    return poll_pool(request, name, refresh=run_on_engine(request, usage_checks.refresh_pool, pools.get(name)))
 
 
-def test(request: PageRequest, name: str) -> HttpResponse:
+def test_next_key(request: PageRequest, name: str) -> HttpResponse:
     """Test the next key. The answer shows the result and the progress, and asks for the key after it."""
-    pool, done = pools.get(name), number(request.POST, "done")
+    data = valid(KeyTestForm(request.POST)).cleaned_data
+    pool, done = pools.get(name), data["done"]
     checks = run_on_engine(
         request, usage_checks.check_keys, pool, list(pool.keys.order_by("position")[done : done + 1])
     )
-    tested = (number(request.POST, "tested") if done else 0) + sum(not check.not_before for check in checks)
+    tested = (data["tested"] or 0) + sum(not check.not_before for check in checks)
     rows = gauges.key_gauges(pool, pool.keys.filter(pk__in=[check.key.pk for check in checks]))
     progress = {"done": done + len(checks), "tested": tested, "total": pool.keys.count(), "first": not done}
     return render(
@@ -78,13 +75,15 @@ def test(request: PageRequest, name: str) -> HttpResponse:
     )
 
 
-def answer(request: PageRequest, name: str) -> HttpResponse:
-    account_id, shared = number(request.POST, "account"), request.POST.get("shared") == "true"
-    account_questions.answer(pools.get(name), account_id, shared=shared, seen=request.POST.get("seen"), by=request.user)
-    return live(request, name)
+def answer_question(request: PageRequest, name: str) -> HttpResponse:
+    data = valid(AccountAnswerForm(request.POST)).cleaned_data
+    account_questions.answer(
+        pools.get(name), data["account"], shared=data["shared"], seen=data["seen"], by=request.user
+    )
+    return poll_pool(request, name)
 
 
-def delete(request: PageRequest, name: str) -> HttpResponse:
+def delete_pool(request: PageRequest, name: str) -> HttpResponse:
     store.delete_unused_pool(name, by=request.user)
     messages.success(request, _("Deleted %(id)s.") % {"id": name})
     return redirect("pools")

@@ -1,4 +1,4 @@
-"""A new token or link stays on show to whoever made it, until they dismiss it or sign out.
+"""A new token or link is shown to whoever made it until they dismiss it or sign out.
 
 Meanwhile it is in their session, which is stored encrypted. Its own row holds only its hash.
 """
@@ -16,7 +16,7 @@ def keep(request: HttpRequest, secret: str) -> None:
 
 
 def of(request: HttpRequest, row: Token | Link) -> str:
-    """The secret of this token or link, or "" if it is not on show."""
+    """The secret of this token or link, or "" if it is no longer shown."""
     secret: str = request.session.get(f"new:{row.digest}", "")
     return secret
 

@@ -9,34 +9,35 @@ from django.utils import timezone
 from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.team import tokens
-from dshweb.team.forms import TokenForm
+from dshweb.team.forms import MemberPageForm, TokenForm
 from dshweb.team.links import site_url
 from dshweb.team.models import TokenScope
 from dshweb.team.permissions import Permission, may
 from dshweb.team.views import member_pages, new_secrets
 
 
-def connect(request: PageRequest) -> HttpResponse:
+def show_connect(request: PageRequest) -> HttpResponse:
     if request.method == "POST":
-        asked = valid(TokenForm(request.POST)).cleaned_data
-        expires_at = timezone.now() + timedelta(days=asked["days"]) if asked["days"] else None
-        secret = tokens.create(request.user, asked["name"], asked["scope"], expires_at, by=request.user)
+        data = valid(TokenForm(request.POST)).cleaned_data
+        expires_at = timezone.now() + timedelta(days=data["days"]) if data["days"] else None
+        secret = tokens.create(request.user, data["name"], data["scope"], expires_at, by=request.user)
         new_secrets.keep(request, secret.reveal())
-    return _show(request)
+    return _render_connect(request)
 
 
-def revoke(request: PageRequest, token_id: int) -> HttpResponse:
+def revoke_token(request: PageRequest, token_id: int) -> HttpResponse:
     owner = tokens.revoke(token_id, by=request.user)
-    on_members_page = "member" in request.POST and may(request.user, Permission.MANAGE_TEAM)
-    return member_pages.show_access(request, owner) if on_members_page else _show(request)
+    if valid(MemberPageForm(request.POST)).cleaned_data["member"] and may(request.user, Permission.MANAGE_TEAM):
+        return member_pages.show_access(request, owner)
+    return _render_connect(request)
 
 
-def dismiss(request: PageRequest, token_id: int) -> HttpResponse:
+def dismiss_token(request: PageRequest, token_id: int) -> HttpResponse:
     new_secrets.dismiss(request, request.user.tokens.filter(pk=token_id))
-    return _show(request)
+    return _render_connect(request)
 
 
-def _show(request: PageRequest) -> HttpResponse:
+def _render_connect(request: PageRequest) -> HttpResponse:
     own = request.user.tokens.order_by("-created_at")
     new = [(token, secret) for token in own if (secret := new_secrets.of(request, token))]
     context = {
@@ -46,5 +47,5 @@ def _show(request: PageRequest) -> HttpResponse:
         "tokens": own,
         "scopes": TokenScope.choices,
     }
-    is_part = request.method == "POST" and "HX-Request" in request.headers
+    is_part = request.method == "POST" and request.htmx
     return render(request, "team/_connect.html" if is_part else "team/connect.html", context)

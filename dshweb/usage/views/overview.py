@@ -23,12 +23,18 @@ MOST_TOKENS = 5
 
 
 def show_overview(request: PageRequest) -> HttpResponse:
-    context = _attention(request) | _usage(request) | _own(request) | {"outlooks": forecasts.pool_forecasts()}
-    polling = "HX-Request" in request.headers
-    return render(request, "usage/_live.html" if polling else "usage/overview.html", context | {"oob": polling})
+    context = (
+        _attention_context(request)
+        | _usage_context(request)
+        | _own_context(request)
+        | {"outlooks": forecasts.pool_forecasts()}
+    )
+    return render(
+        request, "usage/_live.html" if request.htmx else "usage/overview.html", context | {"oob": bool(request.htmx)}
+    )
 
 
-def _attention(request: PageRequest) -> dict[str, Any]:
+def _attention_context(request: PageRequest) -> dict[str, Any]:
     status = TeamStatus(snapshots.list_entries(built_in_only=True))
     steps, alerts = checklist.steps(status, request.user), incidents.as_of_now(request.user, status)
     alerted = {operation for alert in alerts for operation in alert.facts.get("operations", [])}
@@ -43,7 +49,7 @@ def _attention(request: PageRequest) -> dict[str, Any]:
     }
 
 
-def _usage(request: PageRequest) -> dict[str, Any]:
+def _usage_context(request: PageRequest) -> dict[str, Any]:
     chosen = request.GET.get("range") or "24h"
     if chosen not in reports.RANGES:
         raise InvalidInputError(_("The range must be one of %(ranges)s.") % {"ranges": ", ".join(reports.RANGES)})
@@ -59,7 +65,7 @@ def _usage(request: PageRequest) -> dict[str, Any]:
     }
 
 
-def _own(request: PageRequest) -> dict[str, Any]:
+def _own_context(request: PageRequest) -> dict[str, Any]:
     if may(request.user, Permission.MANAGE_TEAM):
         return {}
     return {"used": budgets.credits_used_by(request.user), "tokens": request.user.tokens.order_by("-pk")[:MOST_TOKENS]}
