@@ -1,18 +1,20 @@
-"""Alerts and webhooks."""
+"""The API for alerts and webhooks."""
 
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
-from ninja import Router, Status
+from pydantic import Field
 
 from dshweb.alerts import delivery, incidents, webhooks
 from dshweb.alerts.models import Webhook
-from dshweb.core.api import SEE, SERVER, ApiRequest, RequestBody
+from dshweb.core.api import SEE, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
 from dshweb.search.engine import run_on_engine
-from providers.replies import Json
 
-router = Router()
+router = ApiRouter()
 
-MOST_RESOLVED = 200
+MAX_RESOLVED_ALERTS = 200
+
+TimeText = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 
 class NewWebhook(RequestBody):
@@ -23,37 +25,63 @@ class NewWebhook(RequestBody):
     language: str = "en"
 
 
+class AlertResponse(ResponseBody):
+    id: int
+    kind: str
+    title: str
+    detail: str
+    remedy: str
+    facts: dict[str, Any] = Field(description="The names and figures behind the text; they depend on `kind`")
+    opened_at: TimeText
+    resolved_at: TimeText | None
+
+
+class WebhookResponse(ResponseBody):
+    id: int
+    name: str
+    format: str
+    language: str
+    signed: bool = Field(description="Whether it has a secret to sign its messages with")
+    tried_at: datetime | None = Field(description="When a message was last sent to it")
+    error: str | None = Field(description="Why that message was not accepted")
+
+
+class WebhookTestResponse(ResponseBody):
+    ok: bool
+    message: str | None = Field(description="What went wrong")
+
+
 @router.get("/alerts", auth=SEE)
-def list_alerts(request: ApiRequest, state: Literal["open", "resolved"] = "open") -> list[Json]:
+def list_alerts(request: ApiRequest, state: Literal["open", "resolved"] = "open") -> list[AlertResponse]:
     """Those that are open, or the 200 last resolved."""
-    if state == "open":
-        return [delivery.record(incident) for incident in incidents.open_for(request.auth)]
-    return [delivery.record(incident) for incident in incidents.closed_for(request.auth)[:MOST_RESOLVED]]
+    viewer = request.auth
+    listed = incidents.open_for(viewer) if state == "open" else incidents.closed_for(viewer)[:MAX_RESOLVED_ALERTS]
+    return [AlertResponse.model_validate(delivery.record(incident)) for incident in listed]
 
 
 @router.get("/webhooks", auth=SERVER)
-def list_webhooks(request: ApiRequest) -> list[Json]:
-    return [_webhook(webhook) for webhook in webhooks.list_webhooks()]
+def list_webhooks(request: ApiRequest) -> list[WebhookResponse]:
+    return [_webhook_response(webhook) for webhook in webhooks.list_webhooks()]
 
 
-@router.post("/webhooks", auth=SERVER, response={201: Json})
-def add_webhook(request: ApiRequest, body: NewWebhook) -> Status[Json]:
+@router.post("/webhooks", auth=SERVER, response={201: WebhookResponse})
+def add_webhook(request: ApiRequest, body: NewWebhook) -> WebhookResponse:
     """The URL and the secret are never given back."""
-    return Status(201, _webhook(webhooks.add(**body.model_dump(), by=request.auth)))
+    return _webhook_response(webhooks.add(**body.model_dump(), by=request.auth))
 
 
 @router.post("/webhooks/{int:webhook_id}/test", auth=SERVER)
-def test_webhook(request: ApiRequest, webhook_id: int) -> Json:
+def test_webhook(request: ApiRequest, webhook_id: int) -> WebhookTestResponse:
     error = run_on_engine(request, delivery.send_test, webhooks.get(webhook_id))
-    return {"ok": not error, "message": error or None}
+    return WebhookTestResponse(ok=not error, message=error or None)
 
 
 @router.delete("/webhooks/{int:webhook_id}", auth=SERVER, response={204: None})
-def delete_webhook(request: ApiRequest, webhook_id: int) -> Status[None]:
+def delete_webhook(request: ApiRequest, webhook_id: int) -> None:
     webhooks.delete(webhook_id, by=request.auth)
-    return Status(204, None)
 
 
-def _webhook(webhook: Webhook) -> Json:
-    about = {"id": webhook.pk, "name": webhook.name, "format": webhook.format, "language": webhook.language}
-    return about | {"signed": webhook.signed, "triedAt": webhook.tried_at, "error": webhook.error or None}
+def _webhook_response(webhook: Webhook) -> WebhookResponse:
+    response = WebhookResponse.model_validate(webhook)
+    response.error = webhook.error or None
+    return response

@@ -24,6 +24,8 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 # A field of the type `float` would turn 3 into 3.0. This one sends a number as it was given.
 Number = Annotated[int | float, WithJsonSchema({"type": "number"})]
+# The default of a response field that is sometimes left out, but is never null.
+ABSENT: Any = None
 
 
 class ApiRequest(HttpRequest):
@@ -31,42 +33,53 @@ class ApiRequest(HttpRequest):
 
 
 class TokenAuth(HttpBearer):
-    """A token with the `manage` scope, whose member has this permission."""
+    """Accepts a token with the `manage` scope, if its member has this permission."""
 
-    def __init__(self, needs: Permission) -> None:
+    def __init__(self, permission: Permission) -> None:
         super().__init__()
-        self.needs = needs
+        self.permission = permission
 
     def authenticate(self, request: HttpRequest, token: str) -> Member | None:
-        found = tokens.find(token)
-        if found is None:
+        stored = tokens.find(token)
+        if stored is None:
             return None
-        if found.scope != TokenScope.MANAGE:
+        if stored.scope != TokenScope.MANAGE:
             raise ForbiddenError(_("This token only opens the gateway. The API needs one with the manage scope."))
-        if not may(found.member, self.needs):
+        if not may(stored.member, self.permission):
             raise ForbiddenError(_("Your role does not allow this. Ask an admin."))
-        if tokens.should_record_use(found, now := timezone.now()):
+        now = timezone.now()
+        if tokens.should_record_use(stored, now):
             with write_lock():
-                tokens.record_use([found.pk], now)
-        return found.member
+                tokens.record_use([stored.pk], now)
+        return stored.member
 
 
-SEE, EDIT = TokenAuth(Permission.SEE_STATUS), TokenAuth(Permission.EDIT_CONFIG)
-KEYS, TEAM, SERVER = (
-    TokenAuth(Permission.MANAGE_KEYS),
-    TokenAuth(Permission.MANAGE_TEAM),
-    TokenAuth(Permission.MANAGE_SERVER),
-)
+TokenAuth.__name__ = "Bearer"  # Ninja names the OpenAPI security scheme after the class
+SEE = TokenAuth(Permission.SEE_STATUS)
+EDIT = TokenAuth(Permission.EDIT_CONFIG)
+KEYS = TokenAuth(Permission.MANAGE_KEYS)
+TEAM = TokenAuth(Permission.MANAGE_TEAM)
+SERVER = TokenAuth(Permission.MANAGE_SERVER)
 
 
-class RequestBody(BaseModel):
-    """A misspelt field is an error, not a change that silently did not happen."""
+class ApiBody(BaseModel):
+    """Fields are snake_case here and camelCase in JSON."""
 
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    def __init_subclass__(cls, component: str = "") -> None:
+        """`component` is its released name in the OpenAPI description, where that differs from the class's."""
+        cls.__name__ = cls.__qualname__ = component or cls.__name__
+
+
+class RequestBody(ApiBody):
+    """An unknown field is refused, so that a misspelt one is never silently ignored."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
 
     @field_validator("*")
     @classmethod
-    def _storable(cls, value: Any) -> Any:
+    def _check_storable(cls, value: Any) -> Any:
         if isinstance(value, str) and _UNSTORABLE.search(value):
             raise ValueError("it holds a NUL or half of a surrogate pair")
         if isinstance(value, datetime):
@@ -76,12 +89,14 @@ class RequestBody(BaseModel):
         return value
 
 
-class ResponseBody(BaseModel):
-    """Fields are snake_case here and camelCase in JSON. A field that was never given a value is left out."""
+class ResponseBody(ApiBody):
+    """A field that was never given a value is left out of the JSON, whatever its default."""
 
-    model_config = ConfigDict(
-        alias_generator=to_camel, populate_by_name=True, from_attributes=True, hide_input_in_errors=True
-    )
+    model_config = ConfigDict(populate_by_name=True, from_attributes=True, hide_input_in_errors=True)
+
+    def given_fields(self) -> dict[str, Any]:
+        """The keyword arguments that put these values into a larger response."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
 
 
 class ApiRouter(Router):
@@ -98,5 +113,4 @@ class ApiRouter(Router):
 
 def file_response(media_type: str) -> dict[str, Any]:
     """The options for an operation that answers with text of this media type, and not with JSON."""
-    content = {media_type: {"schema": {"type": "string"}}}
-    return {"response": {200: None}, "openapi_extra": {"responses": {200: {"content": content}}}}
+    return {"response": {200: None}, "openapi_extra": {"responses": {200: {"content": {media_type: {}}}}}}

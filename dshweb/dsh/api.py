@@ -1,84 +1,138 @@
-"""Members' machines, and sharing, importing and exporting entries."""
+"""The API for members' machines, and for sharing, exporting and importing entries."""
 
-from dataclasses import asdict
+from datetime import datetime
 
 from django.http import HttpResponse
-from ninja import Router, Status
+from pydantic import Field
 
-from dshweb.core.api import EDIT, SEE, SERVER, ApiRequest, RequestBody
+from dshweb.core.api import EDIT, SEE, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody, file_response
 from dshweb.dsh import machines, setup_import, sharing
+from dshweb.dsh.client.reasons import SkipReason
 from dshweb.dsh.client.setup_files import SetupFile
 from dshweb.entries import snapshots, store
-from dshweb.entries.api.entry_endpoints import FencedBody
-from providers.replies import Json
+from dshweb.entries.api.entry_endpoints import entry_response
+from dshweb.entries.api.entry_schemas import EntryResponse, FencedBody
 
-router = Router()
+router = ApiRouter()
 
 
-class SharingBody(FencedBody):
+class SharingBody(FencedBody, component="Sharing"):
     shared: bool
 
 
-class SetupFileBody(RequestBody):
+class SetupFileBody(RequestBody, component="SetupFile"):
     name: str
     text: str
 
 
-class SetupBody(RequestBody):
+class SetupBody(RequestBody, component="Setup"):
     files: list[SetupFileBody]
     dry_run: bool = False
     leave_out: list[str] = []
     model_key: bool = False
 
 
+class OutdatedEntryResponse(ResponseBody):
+    id: str
+    has: int | None = Field(description="The revision on the machine; null if it has none yet")
+    current: int | None = Field(description="The team's revision; null if the entry is no longer shared")
+
+
+class UnappliedEntryResponse(ResponseBody):
+    id: str
+    reason: SkipReason
+
+
+class MachineResponse(ResponseBody):
+    id: int
+    name: str
+    member: str
+    reported_at: datetime
+    status: machines.MachineState
+    behind: bool = Field(description="Whether it is known to lack any of the team's settings")
+    lags: list[OutdatedEntryResponse] = Field(description="The entries that its next sync would change")
+    tools_differ: bool = Field(description="Tavily's tools are on for the team and off there, or the reverse")
+    skipped: list[str] = Field(description="The ids of the entries that it last reported as not in effect")
+    not_applied: list[UnappliedEntryResponse] = Field(description="Entries that it has, but that are not in effect")
+    unchecked: list[str] = Field(description="The ids of the entries that it has, but could not confirm with DSH")
+
+
+class ImportedEntryResponse(ResponseBody):
+    id: str
+    plugin: str
+    fields: list[str] = Field(description="The names of the settings that come with it")
+    chosen: bool = Field(description="False if `leaveOut` names it")
+    enabled: bool
+    problem: str = Field(description="While a chosen entry has one, nothing can be imported")
+    warning: str
+
+
+class ImportedKeysResponse(ResponseBody):
+    pool: str
+    source: str = Field(description="Where in the files they were found")
+    masks: list[str] = Field(description="One for each new key")
+    duplicates: int
+
+
+class LeftOutResponse(ResponseBody):
+    name: str
+    reason: str
+
+
+class SetupImportResponse(ResponseBody):
+    entries: list[ImportedEntryResponse]
+    keys: list[ImportedKeysResponse]
+    settings: dict[str, str] = Field(description="New values for routing and for pools, such as `web.searchProvider`")
+    left_out: list[LeftOutResponse]
+
+
 @router.get("/machines", auth=SEE)
-def list_machines(request: ApiRequest) -> list[Json]:
+def list_machines(request: ApiRequest) -> list[MachineResponse]:
     """Everyone's for an admin; otherwise one's own."""
     return [
-        {
-            "id": standing.machine.pk,
-            "name": standing.machine.name,
-            "member": standing.machine.token.member.name,
-            "reportedAt": standing.machine.reported_at,
-            "status": standing.status.value,
-            "behind": standing.behind,
-            "lags": [asdict(lag) for lag in standing.lags],
-            "toolsDiffer": standing.tools_differ,
-            "skipped": standing.machine.skipped,
-            "notApplied": [{"id": row_id, "reason": reason.value} for row_id, reason in standing.not_applied.items()],
-            "unchecked": standing.unchecked,
-        }
-        for standing in machines.list_statuses(request.auth)
+        MachineResponse(
+            id=row.machine.pk,
+            name=row.machine.name,
+            member=row.machine.token.member.name,
+            reported_at=row.machine.reported_at,
+            status=row.status,
+            behind=row.behind,
+            lags=[OutdatedEntryResponse.model_validate(lag) for lag in row.lags],
+            tools_differ=row.tools_differ,
+            skipped=row.machine.skipped,
+            not_applied=[UnappliedEntryResponse(id=row_id, reason=why) for row_id, why in row.not_applied.items()],
+            unchecked=row.unchecked,
+        )
+        for row in machines.list_statuses(request.auth)
     ]
 
 
 @router.delete("/machines/{int:machine_id}", auth=SEE, response={204: None})
-def forget_machine(request: ApiRequest, machine_id: int) -> Status[None]:
+def forget_machine(request: ApiRequest, machine_id: int) -> None:
     machines.forget(machine_id, by=request.auth)
-    return Status(204, None)
 
 
 @router.post("/entries/{row_id}/share", auth=SERVER)
-def share_entry(request: ApiRequest, row_id: str, body: SharingBody) -> Json:
+def share_entry(request: ApiRequest, row_id: str, body: SharingBody) -> EntryResponse:
     """Mark an imported plugin's entry for `dshweb sync`, or take the mark off."""
-    return store.share(row_id, body.shared, seen=body.expected_revision, by=request.auth).public(writable=True)
+    return entry_response(store.share(row_id, body.shared, seen=body.expected_revision, by=request.auth), request.auth)
 
 
-@router.get("/entries/{row_id}/export", auth=EDIT)
+@router.get("/entries/{row_id}/export", auth=EDIT, **file_response("application/yaml"))
 def export_entry(request: ApiRequest, row_id: str) -> HttpResponse:
     """The entry as a row of `cordis.patch.yml`, in YAML and without secrets."""
     return HttpResponse(sharing.export(snapshots.get_snapshot(row_id)), "application/yaml; charset=utf-8")
 
 
 @router.post("/setups/import", auth=EDIT)
-def import_setup(request: ApiRequest, body: SetupBody) -> Json:
+def import_setup(request: ApiRequest, body: SetupBody) -> SetupImportResponse:
     """Bring in DSH's files, all or nothing. With `dryRun`, only say what would happen."""
     files = [SetupFile(file.name, file.text.encode(errors="surrogatepass")) for file in body.files]
     run = setup_import.preview if body.dry_run else setup_import.apply
-    outcome = run(files, setup_import.ImportChoices(body.leave_out, body.model_key), by=request.auth)
-    return {
-        "entries": [asdict(entry) for entry in outcome.entries],
-        "keys": [asdict(new) for new in outcome.keys],
-        "settings": outcome.settings,
-        "leftOut": [{"name": name, "reason": reason} for name, reason in outcome.left_out],
-    }
+    report = run(files, setup_import.ImportChoices(body.leave_out, body.model_key), by=request.auth)
+    return SetupImportResponse(
+        entries=[ImportedEntryResponse.model_validate(entry) for entry in report.entries],
+        keys=[ImportedKeysResponse.model_validate(keys) for keys in report.keys],
+        settings=report.settings,
+        left_out=[LeftOutResponse(name=name, reason=reason) for name, reason in report.left_out],
+    )

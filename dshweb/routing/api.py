@@ -18,7 +18,7 @@ class ServingResponse(ResponseBody):
 
 class EntryStateResponse(ResponseBody):
     id: str
-    state: str
+    state: entry_states.EntryState
     reason: str | None
 
 

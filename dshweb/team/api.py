@@ -1,21 +1,20 @@
-"""Members, their budgets, their links and their tokens."""
+"""The API for members, their budgets, their one-time links and their tokens."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Annotated, Literal
 
 from django.utils import timezone
-from ninja import Router, Status
 from ninja.errors import AuthenticationError
 from pydantic import AwareDatetime, Field
 
-from dshweb.core.api import SEE, TEAM, ApiRequest, RequestBody, TokenAuth
+from dshweb.core.api import SEE, TEAM, ApiRequest, ApiRouter, RequestBody, ResponseBody, TokenAuth
 from dshweb.core.db.locks import write_lock
 from dshweb.team import budgets, links, members, tokens
 from dshweb.team.models import Member, Token
-from providers.replies import Json
 
-router = Router()
+router = ApiRouter()
 
 RoleName = Literal["admin", "editor", "member"]
 Credits = Annotated[int, Field(ge=0, le=members.MAX_CREDITS)]
@@ -31,7 +30,7 @@ class Invitation(RequestBody):
     role: RoleName
 
 
-class Reset(RequestBody):
+class PasswordResetBody(RequestBody, component="Reset"):
     keep_tokens: bool = Field(False, description="Leave the member's tokens working")
 
 
@@ -41,96 +40,116 @@ class NewToken(RequestBody):
     expires_at: Annotated[AwareDatetime, Field(strict=False)] | None = None
 
 
+class MemberResponse(ResponseBody):
+    name: str
+    role: str
+    daily_credits: int | None = Field(description="The budget for a day, in UTC; null is no limit")
+    monthly_credits: int | None = Field(description="The budget for a month, in UTC; null is no limit")
+    credits_today: int = Field(description="Used so far")
+    credits_this_month: int = Field(description="Used so far")
+
+
+class LinkResponse(ResponseBody):
+    url: str = Field(description="It works once")
+
+
+class TokenResponse(ResponseBody):
+    id: int
+    name: str
+    scope: str
+    masked: str = Field(validation_alias="mask")
+    created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None
+
+
+class NewTokenResponse(TokenResponse):
+    token: str = Field(description="The token itself, which is never shown again")
+
+
 @router.get("/me", auth=SEE)
-def get_me(request: ApiRequest) -> Json:
-    return _members([request.auth])[0]
+def get_me(request: ApiRequest) -> MemberResponse:
+    return _member_responses([request.auth])[0]
 
 
 @router.get("/members", auth=TEAM)
-def list_members(request: ApiRequest) -> list[Json]:
-    return _members(members.active())
+def list_members(request: ApiRequest) -> list[MemberResponse]:
+    return _member_responses(list(members.active()))
 
 
 @router.get("/members/{name}", auth=TEAM)
-def get_member(request: ApiRequest, name: str) -> Json:
-    return _members([members.get(name)])[0]
+def get_member(request: ApiRequest, name: str) -> MemberResponse:
+    return _member_responses([members.get(name)])[0]
 
 
 @router.patch("/members/{name}", auth=TEAM)
-def change_member(request: ApiRequest, name: str, body: MemberChange) -> Json:
+def change_member(request: ApiRequest, name: str, body: MemberChange) -> MemberResponse:
     """A field that is left out stays as it is. A budget of null is no limit."""
-    return _members([members.update(name, body.model_dump(exclude_unset=True), by=request.auth)])[0]
+    return _member_responses([members.update(name, body.model_dump(exclude_unset=True), by=request.auth)])[0]
 
 
 @router.delete("/members/{name}", auth=TEAM, response={204: None})
-def remove_member(request: ApiRequest, name: str) -> Status[None]:
+def remove_member(request: ApiRequest, name: str) -> None:
     members.remove(name, by=request.auth)
-    return Status(204, None)
 
 
 @router.get("/members/{name}/tokens", auth=TEAM)
-def list_member_tokens(request: ApiRequest, name: str) -> list[Json]:
-    return [_token(token) for token in members.get(name).tokens.order_by("pk")]
+def list_member_tokens(request: ApiRequest, name: str) -> list[TokenResponse]:
+    return [TokenResponse.model_validate(token) for token in members.get(name).tokens.order_by("pk")]
 
 
 @router.post("/members/{name}/reset", auth=TEAM)
-def reset_password(request: ApiRequest, name: str, body: Reset | None = None) -> Json:
+def reset_password(request: ApiRequest, name: str, body: PasswordResetBody | None = None) -> LinkResponse:
     """Revokes the member's tokens at once, unless `keepTokens` is true."""
-    with _still_allowed(request, TEAM):
+    with _lock_and_recheck_token(request, TEAM):
         code = links.reset_password(members.get(name), keep_tokens=bool(body and body.keep_tokens), by=request.auth)
-    return {"url": links.url(request, code)}
+    return LinkResponse(url=links.url(request, code))
 
 
 @router.post("/invitations", auth=TEAM)
-def invite(request: ApiRequest, body: Invitation) -> Json:
-    with _still_allowed(request, TEAM):
-        return {"url": links.url(request, links.invite(body.role, by=request.auth))}
+def invite(request: ApiRequest, body: Invitation) -> LinkResponse:
+    with _lock_and_recheck_token(request, TEAM):
+        return LinkResponse(url=links.url(request, links.invite(body.role, by=request.auth)))
 
 
 @router.get("/tokens", auth=SEE)
-def list_tokens(request: ApiRequest) -> list[Json]:
-    return [_token(token) for token in request.auth.tokens.order_by("pk")]
+def list_tokens(request: ApiRequest) -> list[TokenResponse]:
+    return [TokenResponse.model_validate(token) for token in request.auth.tokens.order_by("pk")]
 
 
-@router.post("/tokens", auth=SEE, response={201: Json})
-def create_token(request: ApiRequest, body: NewToken) -> Status[Json]:
+@router.post("/tokens", auth=SEE, response={201: NewTokenResponse})
+def create_token(request: ApiRequest, body: NewToken) -> NewTokenResponse:
     """This answer is the only place where the token is ever shown."""
-    with _still_allowed(request, SEE):
+    with _lock_and_recheck_token(request, SEE):
         secret = tokens.create(request.auth, body.name, body.scope, body.expires_at, by=request.auth).reveal()
-        return Status(201, _token(Token.objects.get(digest=tokens.digest(secret))) | {"token": secret})
+        stored = TokenResponse.model_validate(Token.objects.get(digest=tokens.digest(secret)))
+    return NewTokenResponse(**stored.given_fields(), token=secret)
 
 
 @router.delete("/tokens/{int:token_id}", auth=SEE, response={204: None})
-def revoke_token(request: ApiRequest, token_id: int) -> Status[None]:
+def revoke_token(request: ApiRequest, token_id: int) -> None:
     tokens.revoke(token_id, by=request.auth)
-    return Status(204, None)
 
 
 @contextmanager
-def _still_allowed(request: ApiRequest, auth: TokenAuth) -> Iterator[None]:
-    """Take the write lock and check the token again, so that one revoked a moment ago cannot make its successor."""
+def _lock_and_recheck_token(request: ApiRequest, auth: TokenAuth) -> Iterator[None]:
+    """Check the token again under the write lock, so that one revoked a moment ago cannot make a new token or link."""
     with write_lock():
         if auth(request) is None:
             raise AuthenticationError
         yield
 
 
-def _members(listed: Iterable[Member]) -> list[Json]:
-    listed = list(listed)
+def _member_responses(listed: list[Member]) -> list[MemberResponse]:
     used = budgets.credits_used([member.pk for member in listed], timezone.now().date())
     return [
-        {
-            "name": member.name,
-            "role": member.role,
-            "dailyCredits": member.daily_credits,
-            "monthlyCredits": member.monthly_credits,
-            "creditsToday": used[member.pk].today,
-            "creditsThisMonth": used[member.pk].this_month,
-        }
+        MemberResponse(
+            name=member.name,
+            role=member.role,
+            daily_credits=member.daily_credits,
+            monthly_credits=member.monthly_credits,
+            credits_today=used[member.pk].today,
+            credits_this_month=used[member.pk].this_month,
+        )
         for member in listed
     ]
-
-
-def _token(token: Token) -> Json:
-    about = {"id": token.pk, "name": token.name, "scope": token.scope, "masked": token.mask}
-    return about | {"createdAt": token.created_at, "expiresAt": token.expires_at, "lastUsedAt": token.last_used_at}

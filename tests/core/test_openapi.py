@@ -1,11 +1,13 @@
-"""Schemathesis, on the API's own description and against a server on loopback."""
+"""The API's OpenAPI description, and Schemathesis run from it against a server on loopback."""
 
 import os
 import re
 import subprocess
 
 import jsonschema
+import pytest
 
+from dshweb.api import api
 from dshweb.team import members
 from tests.support.needs import program
 
@@ -46,7 +48,28 @@ parameters = { "path.name" = { dictionary = "members", probability = 0.8 } }
 """
 
 
-def test_schemathesis_finds_no_server_error(site, tavily, youcom, tmp_path, caplog):
+@pytest.fixture(scope="module")
+def openapi():
+    return api.get_openapi_schema(path_prefix="/api/v1/")
+
+
+@pytest.fixture(scope="module")
+def operations(openapi):
+    return [operation for methods in openapi["paths"].values() for operation in methods.values()]
+
+
+def describes_its_body(response):
+    """JSON needs a named schema, or a list of one: a bare object would let Schemathesis accept anything."""
+    content = response.get("content", {})
+    if "application/json" not in content:
+        return bool(content)
+    schema = content["application/json"]["schema"]
+    return "$ref" in schema.get("items", schema)
+
+
+def test_schemathesis_finds_no_server_error_and_no_response_that_breaks_its_schema(
+    site, tavily, youcom, tmp_path, caplog
+):
     site.add_entry(tavily, tavily.add_key(), tavily.add_key(), tavily.add_key())
     site.add_entry(youcom, youcom.add_key())
     site.as_new("member")
@@ -63,15 +86,47 @@ def test_schemathesis_finds_no_server_error(site, tavily, youcom, tmp_path, capl
     assert done.returncode == 0, done.stderr
     assert re.search(r"\d{3,} generated", done.stdout)
     assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []
-    assert site.api("GET", "me")["role"] == "admin"  # so no call was turned away at the door
+    assert site.api("GET", "me")["role"] == "admin"  # so no call was refused for its token
 
 
-def test_every_operation_declares_the_shape_of_its_errors(site):
-    description = site.get("/api/v1/openapi.json").json()
-    operations = [operation for path in description["paths"].values() for operation in path.values()]
-    shapes = {
+def test_every_operation_declares_the_schema_of_its_response(operations):
+    undeclared = [
+        operation["operationId"]
+        for operation in operations
+        for status, response in operation["responses"].items()
+        if status != 204 and not describes_its_body(response)
+    ]
+    assert len(operations) >= 50
+    assert undeclared == []
+
+
+def test_every_operation_declares_the_schema_of_its_errors(site, openapi, operations):
+    references = {
         operation["responses"]["4XX"]["content"]["application/json"]["schema"]["$ref"] for operation in operations
     }
-    assert shapes == {"#/components/schemas/Error"}
+    assert references == {"#/components/schemas/Error"}
     refusal = site.post("/api/v1/entries", json={"id": 1}).json()
-    jsonschema.validate(refusal, description["components"]["schemas"]["Error"])
+    jsonschema.validate(refusal, {"$ref": "#/components/schemas/Error", "components": openapi["components"]})
+
+
+def test_operation_ids_are_unique_and_name_no_module(operations):
+    ids = [operation["operationId"] for operation in operations]
+    assert len(ids) == len(set(ids))
+    assert {"list_pools", "create_entry", "get_me"} <= set(ids)
+
+
+def test_components_keep_their_released_names(openapi):
+    released = """
+        Error Fence Invitation KeyChange MemberChange Mutation NewEntry NewPlugin NewToken NewWebhook Operation Paste
+        PoolChange Probe Reset Restoration Setup SetupFile Sharing Switch
+    """
+    assert set(released.split()) <= openapi["components"]["schemas"].keys()
+    assert list(openapi["components"]["securitySchemes"]) == ["Bearer"]
+
+
+def test_a_field_that_does_not_apply_is_absent_and_not_null(site, tavily):
+    site.add_entry(tavily, tavily.add_key())
+
+    assert "currency" not in site.pool()
+    assert not {"code", "cause", "remedy"} & site.probe().keys()
+    assert site.get("/api/v1/entries/none").json()["error"].keys() == {"code", "message"}

@@ -1,147 +1,130 @@
-"""Entries: `getSnapshot`, `set`, `unset` and `mutate`, and the probe."""
+"""Operations on entries: reading and writing their settings, their history, and the connection test."""
 
-from typing import Any, Literal, Self
-
-from ninja import Router, Status
-from pydantic import Field, model_validator
-
-from dshweb.core.api import EDIT, ApiRequest, RequestBody
+from dshweb.core.api import EDIT, ApiRequest, ApiRouter
 from dshweb.entries import history, snapshots, store
+from dshweb.entries.api import entry_schemas as schemas
 from dshweb.entries.snapshots import Snapshot
-from dshweb.schemaforms.documents import ConfigOp
+from dshweb.schemaforms.documents import MISSING, ConfigOp, value_at
+from dshweb.schemaforms.secret_fields import unset_secret_paths
 from dshweb.search import connection_test
 from dshweb.search.engine import run_on_engine
-from providers.replies import Json
+from dshweb.team.models import Member
 
-router = Router()
+router = ApiRouter()
 
-MAX_OPS = 10_000
-
-
-class NewEntry(RequestBody):
-    id: str
-    plugin: str
-    base: dict[str, Any] | None = None
-    enabled: bool = False
-
-
-class FencedBody(RequestBody):
-    expected_revision: int = Field(ge=0)
-
-
-class Switch(FencedBody):
-    enabled: bool | None = None
-
-
-class OpBody(RequestBody):
-    op: Literal["set", "unset", "remove"]
-    path: list[str | int]
-    value: Any = None
-
-    @model_validator(mode="after")
-    def _set_has_a_value(self) -> Self:
-        if self.op == "set" and "value" not in self.model_fields_set:
-            raise ValueError("set needs a value")
-        return self
-
-
-class Mutation(FencedBody):
-    ops: list[OpBody] = Field(max_length=MAX_OPS)
-
-
-class Restoration(FencedBody):
-    revision: int = Field(ge=1)
-
-
-class ConnectionTestBody(RequestBody):
-    ops: list[OpBody] = []
-    key: str | None = None
-    query: str | None = None
+REVISIONS_PER_PAGE = 50
+_NO_CHANGES = schemas.ConnectionTestBody()
 
 
 @router.get("/entries", auth=EDIT)
-def list_entries(request: ApiRequest) -> list[Json]:
-    return [_shown(request, entry) for entry in snapshots.list_entries().values()]
+def list_entries(request: ApiRequest) -> list[schemas.EntryResponse]:
+    return [entry_response(entry, request.auth) for entry in snapshots.list_entries().values()]
 
 
-@router.post("/entries", auth=EDIT, response={201: Json})
-def create_entry(request: ApiRequest, body: NewEntry) -> Status[Json]:
-    return Status(
-        201, _shown(request, store.create(body.id, body.plugin, body.base, enabled=body.enabled, by=request.auth))
-    )
+@router.post("/entries", auth=EDIT, response={201: schemas.EntryResponse})
+def create_entry(request: ApiRequest, body: schemas.NewEntry) -> schemas.EntryResponse:
+    entry = store.create(body.id, body.plugin, body.base, enabled=body.enabled, by=request.auth)
+    return entry_response(entry, request.auth)
 
 
 @router.get("/entries/{row_id}", auth=EDIT)
-def get_snapshot(request: ApiRequest, row_id: str) -> Json:
-    return _shown(request, snapshots.get_snapshot(row_id))
+def get_snapshot(request: ApiRequest, row_id: str) -> schemas.EntryResponse:
+    return entry_response(snapshots.get_snapshot(row_id), request.auth)
 
 
 @router.patch("/entries/{row_id}", auth=EDIT)
-def switch_entry(request: ApiRequest, row_id: str, body: Switch) -> Json:
+def switch_entry(request: ApiRequest, row_id: str, body: schemas.Switch) -> schemas.EntryResponse:
     enabled = snapshots.get_snapshot(row_id).enabled if body.enabled is None else body.enabled
-    return _shown(request, store.switch(row_id, enabled, seen=body.expected_revision, by=request.auth))
+    return entry_response(store.switch(row_id, enabled, seen=body.expected_revision, by=request.auth), request.auth)
 
 
 @router.delete("/entries/{row_id}", auth=EDIT, response={204: None})
-def delete_entry(request: ApiRequest, row_id: str, body: FencedBody) -> Status[None]:
+def delete_entry(request: ApiRequest, row_id: str, body: schemas.FencedBody) -> None:
     store.delete(row_id, seen=body.expected_revision, by=request.auth)
-    return Status(204, None)
 
 
 @router.post("/entries/{row_id}/mutate", auth=EDIT)
-def mutate(request: ApiRequest, row_id: str, body: Mutation) -> Json:
+def mutate(request: ApiRequest, row_id: str, body: schemas.Mutation) -> schemas.EntryResponse:
     """Apply every operation or none. 409 if the revision is stale; 422 if the result would be invalid."""
-    return _shown(request, store.mutate(row_id, _ops(body.ops), seen=body.expected_revision, by=request.auth))
+    entry = store.mutate(row_id, _config_ops(body.ops), seen=body.expected_revision, by=request.auth)
+    return entry_response(entry, request.auth)
 
 
 @router.get("/entries/{row_id}/history", auth=EDIT)
-def list_revisions(request: ApiRequest, row_id: str, before: int | None = None) -> list[Json]:
+def list_revisions(request: ApiRequest, row_id: str, before: int | None = None) -> list[schemas.RevisionResponse]:
     """Up to 50 revisions, newest first; `before` gives earlier ones. A secret shows only as changed."""
     entry = snapshots.get_snapshot(row_id)
     last = entry.revision if before is None else max(0, min(entry.revision, before - 1))
     return [
-        {
-            "revision": step.revision.number,
-            "author": step.revision.author and step.revision.author.name,
-            "at": step.revision.at,
-            "action": step.revision.action,
-            "changes": [
-                {"path": change.path, "before": change.before, "after": change.after, "secret": change.secret}
-                for change in step.changes
-            ],
-        }
-        for step in reversed(history.steps(entry, last - 49, last))
+        schemas.RevisionResponse(
+            revision=item.revision.number,
+            author=item.revision.author.name if item.revision.author else None,
+            at=item.revision.at,
+            action=item.revision.action,
+            changes=[schemas.FieldChangeResponse.model_validate(change) for change in item.changes],
+        )
+        for item in reversed(history.steps(entry, last - REVISIONS_PER_PAGE + 1, last))
     ]
 
 
 @router.post("/entries/{row_id}/restore", auth=EDIT)
-def restore(request: ApiRequest, row_id: str, body: Restoration) -> Json:
+def restore(request: ApiRequest, row_id: str, body: schemas.Restoration) -> schemas.EntryResponse:
     """Write an earlier revision's settings as a new one, with today's secrets."""
-    return _shown(request, store.restore(row_id, body.revision, seen=body.expected_revision, by=request.auth))
+    entry = store.restore(row_id, body.revision, seen=body.expected_revision, by=request.auth)
+    return entry_response(entry, request.auth)
 
 
 @router.post("/entries/{row_id}/probe", auth=EDIT)
-def probe_entry(request: ApiRequest, row_id: str, body: ConnectionTestBody = ConnectionTestBody()) -> Json:  # noqa: B008 (ninja's optional body)
+def probe_entry(
+    request: ApiRequest, row_id: str, body: schemas.ConnectionTestBody = _NO_CHANGES
+) -> schemas.ConnectionTestResponse:
     """Run one real search on a draft, saving nothing. A failed search is a 200 with `ok` false."""
-    entry = connection_test.prepare(snapshots.get_snapshot(row_id), _ops(body.ops), body.key or "")
-    outcome = run_on_engine(request, connection_test.run, entry, body.query or "", by=request.auth)
-    answer = {
-        "ok": outcome.failure is None,
-        "message": outcome.message,
-        "milliseconds": outcome.milliseconds,
-        "key": outcome.key or None,
-        "mode": entry.source.value,
-        "credits": outcome.credits,
-        "attempts": [{"key": attempt.key_name, "outcome": attempt.outcome} for attempt in outcome.attempts],
-    }
-    if failure := outcome.failure:
-        answer |= {"code": failure.advice.code, "cause": failure.cause, "remedy": failure.remedy}
-    return answer | (outcome.results.as_json() if outcome.results else {})
+    draft = connection_test.prepare(snapshots.get_snapshot(row_id), _config_ops(body.ops), body.key or "")
+    result = run_on_engine(request, connection_test.run, draft, body.query or "", by=request.auth)
+    response = schemas.ConnectionTestResponse(
+        ok=result.failure is None,
+        message=result.message,
+        milliseconds=result.milliseconds,
+        key=result.key or None,
+        mode=draft.source,
+        credits=result.credits,
+        attempts=[
+            schemas.ConnectionTestAttemptResponse(key=attempt.key_name, outcome=attempt.outcome)
+            for attempt in result.attempts
+        ],
+        **(result.results.as_json() if result.results else {}),
+    )
+    if result.failure:
+        response.code = result.failure.advice.code
+        response.cause = result.failure.cause
+        response.remedy = result.failure.remedy
+    return response
 
 
-def _ops(operations: list[OpBody]) -> list[ConfigOp]:
-    return [ConfigOp(operation.op, tuple(operation.path), operation.value) for operation in operations]
+def entry_response(entry: Snapshot, viewer: Member) -> schemas.EntryResponse:
+    """The entry without its secrets. Of each secret field, the response says only whether it is set."""
+    marks = entry.plugin.marks
+    secret_paths = dict.fromkeys([*entry.secret_paths, *unset_secret_paths(entry.plugin.shape, marks, entry.value)])
+    return schemas.EntryResponse(
+        id=entry.id,
+        plugin=entry.plugin.name,
+        enabled=entry.enabled,
+        shared=entry.shared,
+        revision=entry.revision,
+        value=marks.withhold(entry.value),
+        base=marks.withhold(entry.base),
+        user=marks.withhold(entry.user),
+        secrets=[
+            schemas.SecretFieldResponse(path=path, set=value_at(entry.value, path) not in (MISSING, "", None))
+            for path in secret_paths
+        ],
+        writable=store.may_write(viewer, entry),
+        available=entry.available,
+        ready=entry.ready,
+        key_source=entry.source if entry.plugin.vendor else None,
+        obstacle=entry.base_url_problem or None,
+    )
 
 
-def _shown(request: ApiRequest, entry: Snapshot) -> Json:
-    return entry.public(writable=store.may_write(request.auth, entry))
+def _config_ops(ops: list[schemas.OpBody]) -> list[ConfigOp]:
+    return [ConfigOp(op.op, tuple(op.path), op.value) for op in ops]

@@ -1,25 +1,27 @@
-"""Plugins and their schemas."""
+"""Operations on plugins and their schemas."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
-from ninja import Query, Router, Status
+from ninja import Status
+from ninja.params.functions import Query as QueryParameter
 from pydantic import Field
 
-from dshweb.core.api import EDIT, SERVER, ApiRequest, RequestBody
+from dshweb.core.api import EDIT, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
 from dshweb.core.errors import InvalidInputError
 from dshweb.dsh.sharing import withdrawn_by
 from dshweb.entries import plugin_import, plugins
 from dshweb.entries.plugin_import import PluginCandidate
 from dshweb.entries.plugins import Plugin
 from dshweb.schemaforms import schema_files
-from dshweb.schemaforms.documents import dotted
-from providers.replies import Json
+from dshweb.schemaforms.documents import ConfigPath, dotted
 
-router = Router()
+router = ApiRouter()
 
-_ANY_OBJECT = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
+_ANY_OBJECT_BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
+
+DryRun = Annotated[bool, QueryParameter(alias="dryRun")]
 
 
 class NewPlugin(RequestBody):
@@ -27,24 +29,64 @@ class NewPlugin(RequestBody):
     document: dict[str, Any] = Field(alias="schema")
 
 
+class PluginResponse(ResponseBody):
+    name: str
+    vendor: str | None = Field(description="Null for a plugin whose entries only hold settings")
+    built_in: bool
+    package: str | None = Field(description="Its npm package, if that is known")
+    document: dict[str, Any] = Field(alias="schema", description="The JSON Schema of its settings")
+
+
+class InvalidEntryResponse(ResponseBody):
+    id: str
+    fields: dict[str, str] = Field(description="The problem with each field, by its dotted path")
+
+
+class ChangedDefaultResponse(ResponseBody):
+    plugin: str
+    path: ConfigPath
+    before: list[Any] = Field(description="No default, one, or one for each branch of a union that has its own")
+    after: list[Any]
+
+
+class SchemaEffectsResponse(ResponseBody):
+    invalid_entries: list[InvalidEntryResponse] = Field(description="The entries that do not fit their new schema")
+    withdrawn_entries: list[str] = Field(description="The ids of the entries that `dshweb sync` no longer brings")
+    changed_defaults: list[ChangedDefaultResponse]
+
+
+class AddedPluginResponse(SchemaEffectsResponse, PluginResponse):
+    pass
+
+
+class SkippedRowResponse(ResponseBody):
+    id: str
+    reason: str
+
+
+class DumpImportResponse(SchemaEffectsResponse):
+    imported: list[str] = Field(description="The plugins' names")
+    skipped: list[SkippedRowResponse]
+
+
 @router.get("/plugins", auth=EDIT)
-def list_plugins(request: ApiRequest) -> list[Json]:
-    return [_shown(plugin) for plugin in plugins.list_plugins().values()]
+def list_plugins(request: ApiRequest) -> list[PluginResponse]:
+    return [_plugin_response(plugin) for plugin in plugins.list_plugins().values()]
 
 
-@router.post("/plugins", auth=SERVER, response={200: Json, 201: Json})
-def add_plugin(request: ApiRequest, body: NewPlugin, dry_run: bool = Query(False, alias="dryRun")) -> Status[Json]:  # type: ignore[type-arg]
+@router.post("/plugins", auth=SERVER, response={200: AddedPluginResponse, 201: AddedPluginResponse})
+def add_plugin(request: ApiRequest, body: NewPlugin, dry_run: DryRun = False) -> Status[AddedPluginResponse]:
     """Add a plugin, or replace an imported one's schema. The answer says what that does to its entries and defaults."""
     candidate = plugin_import.from_schema(body.name, schema_files.parse_json(request.body)["schema"])
     if not dry_run:
         plugin_import.save([candidate], by=request.auth)
     assert candidate.plugin
-    answer = _shown(candidate.plugin) | _consequences([candidate])
-    return Status(200 if candidate.replaces or dry_run else 201, answer)
+    fields = _plugin_response(candidate.plugin).given_fields() | _effects_response([candidate]).given_fields()
+    return Status(200 if candidate.replaces or dry_run else 201, AddedPluginResponse(**fields))
 
 
-@router.post("/plugins/import", auth=SERVER, openapi_extra=_ANY_OBJECT)
-def import_dump(request: ApiRequest, rows: str = "", dry_run: bool = Query(False, alias="dryRun")) -> Json:  # type: ignore[type-arg]
+@router.post("/plugins/import", auth=SERVER, openapi_extra=_ANY_OBJECT_BODY)
+def import_dump(request: ApiRequest, rows: str = "", dry_run: DryRun = False) -> DumpImportResponse:
     """The body is the output of `dsh --dump-config-schema`. `rows` limits it to some ids, comma-separated."""
     dump = schema_files.parse_json(request.body)
     if not schema_files.is_dump(dump):
@@ -52,45 +94,44 @@ def import_dump(request: ApiRequest, rows: str = "", dry_run: bool = Query(False
             _("This is not the output of dsh --dump-config-schema. One schema goes to /api/v1/plugins.")
         )
     candidates = plugin_import.from_dump(dump)
-    if wanted := {row.strip() for row in rows.split(",")} - {""}:
-        candidates = plugin_import.chosen(candidates, wanted)
+    if row_ids := {row.strip() for row in rows.split(",")} - {""}:
+        candidates = plugin_import.chosen(candidates, row_ids)
     if not dry_run:
         plugin_import.save(candidates, by=request.auth)
-    return {
-        "imported": [one.name for one in candidates if one.plugin],
-        "skipped": [{"id": one.name, "reason": one.reason} for one in candidates if not one.plugin],
-        **_consequences(candidates),
-    }
+    return DumpImportResponse(
+        imported=[row.name for row in candidates if row.plugin],
+        skipped=[SkippedRowResponse(id=row.name, reason=row.reason) for row in candidates if not row.plugin],
+        **_effects_response(candidates).given_fields(),
+    )
 
 
 @router.delete("/plugins/{path:name}", auth=SERVER, response={204: None})
-def remove_plugin(request: ApiRequest, name: str) -> Status[None]:
+def remove_plugin(request: ApiRequest, name: str) -> None:
     plugin_import.remove(name, by=request.auth)
-    return Status(204, None)
 
 
-def _shown(plugin: Plugin) -> Json:
-    return {
-        "name": plugin.name,
-        "vendor": plugin.vendor and plugin.vendor.id,
-        "builtIn": plugin.name in plugins.built_in(),
-        "package": plugin.package or None,
-        "schema": plugin.schema,
-    }
+def _plugin_response(plugin: Plugin) -> PluginResponse:
+    return PluginResponse(
+        name=plugin.name,
+        vendor=plugin.vendor.id if plugin.vendor else None,
+        built_in=plugin.name in plugins.built_in(),
+        package=plugin.package or None,
+        schema=plugin.schema,
+    )
 
 
-def _consequences(candidates: list[PluginCandidate]) -> Json:
+def _effects_response(candidates: list[PluginCandidate]) -> SchemaEffectsResponse:
     entries = [effect.after for candidate in candidates for effect in candidate.effects]
-    return {
-        "invalidEntries": [
-            {"id": entry.id, "fields": {dotted(path): problem for path, problem in entry.problems.items()}}
+    return SchemaEffectsResponse(
+        invalid_entries=[
+            InvalidEntryResponse(id=entry.id, fields={dotted(path): text for path, text in entry.problems.items()})
             for entry in entries
             if entry.problems
         ],
-        "withdrawnEntries": withdrawn_by(candidates),
-        "changedDefaults": [
-            {"plugin": candidate.name, **asdict(change)}
+        withdrawn_entries=withdrawn_by(candidates),
+        changed_defaults=[
+            ChangedDefaultResponse(plugin=candidate.name, **asdict(change))
             for candidate in candidates
             for change in candidate.changed_defaults
         ],
-    }
+    )

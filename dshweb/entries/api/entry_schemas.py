@@ -1,0 +1,118 @@
+"""The request and response bodies of the API for entries."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from dshweb.core.api import ABSENT, RequestBody, ResponseBody
+from dshweb.entries.snapshots import KeySource
+from dshweb.schemaforms.documents import Config, ConfigPath
+
+MAX_OPS = 10_000
+
+
+class NewEntry(RequestBody):
+    id: str
+    plugin: str
+    base: Config | None = None
+    enabled: bool = False
+
+
+class FencedBody(RequestBody, component="Fence"):
+    expected_revision: int = Field(ge=0)
+
+
+class Switch(FencedBody):
+    enabled: bool | None = None
+
+
+class OpBody(RequestBody, component="Operation"):
+    op: Literal["set", "unset", "remove"]
+    path: list[str | int]
+    value: Any = None
+
+    @model_validator(mode="after")
+    def _require_value_for_set(self) -> Self:
+        if self.op == "set" and "value" not in self.model_fields_set:
+            raise ValueError("set needs a value")
+        return self
+
+
+class Mutation(FencedBody):
+    ops: list[OpBody] = Field(max_length=MAX_OPS)
+
+
+class Restoration(FencedBody):
+    revision: int = Field(ge=1)
+
+
+class ConnectionTestBody(RequestBody, component="Probe"):
+    ops: list[OpBody] = []
+    key: str | None = None
+    query: str | None = None
+
+
+class SecretFieldResponse(ResponseBody):
+    path: ConfigPath
+    set: bool = Field(description="Whether it holds a value")
+
+
+class EntryResponse(ResponseBody):
+    id: str
+    plugin: str
+    enabled: bool
+    shared: bool = Field(description="Whether `dshweb sync` brings it to members' machines")
+    revision: int = Field(description="Send it as `expectedRevision` with the next write")
+    value: Config = Field(description="The schema's defaults, then `base`, then `user`; all without secrets")
+    base: Config = Field(description="The settings that it was created with")
+    user: Config = Field(description="The settings that were changed since")
+    secrets: list[SecretFieldResponse]
+    writable: bool = Field(description="Whether your role may change it")
+    available: bool = Field(description="It is on, and its base URL is allowed")
+    ready: bool = Field(description="It is available and has any key that it needs; without a vendor, on and valid")
+    key_source: KeySource | None = Field(description="Null if it has no vendor")
+    obstacle: str | None = Field(description="Why its base URL cannot be used")
+
+
+class FieldChangeResponse(ResponseBody):
+    path: ConfigPath
+    before: str = Field(description="As text for a person to read; empty for a secret")
+    after: str = Field(description="As text for a person to read; for a secret, only that it was changed or cleared")
+    secret: bool
+
+
+class RevisionResponse(ResponseBody):
+    revision: int
+    author: str | None
+    at: datetime
+    action: str
+    changes: list[FieldChangeResponse]
+
+
+class ConnectionTestAttemptResponse(ResponseBody):
+    key: str = Field(description="The key's mask")
+    outcome: str = Field(description="`ok`, or the cause of the failure")
+
+
+class SourceResponse(ResponseBody):
+    url: str
+    title: str = ABSENT
+    snippet: str = ABSENT
+    published_at: str = ABSENT
+
+
+class ConnectionTestResponse(ResponseBody):
+    ok: bool
+    message: str
+    milliseconds: int
+    key: str | None = Field(description="The mask of the last key that was tried")
+    mode: KeySource
+    credits: int
+    attempts: list[ConnectionTestAttemptResponse]
+    code: str = Field(default=ABSENT, description="After a failure: DSH's code for it")
+    cause: str = Field(default=ABSENT, description="After a failure: why, for a program to act on")
+    remedy: str = Field(default=ABSENT, description="After a failure: what to do, for a person to read")
+    sources: list[SourceResponse] = Field(default=ABSENT, description="After a success")
+    content: str = Field(default=ABSENT, description="After a success: the vendor's own answer, if it wrote one")
+    truncated: bool = Field(default=ABSENT, description="After a success: whether some sources were left out")
