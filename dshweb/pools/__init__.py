@@ -1,1 +1,1 @@
-"""Keys, their accounts, the strategies that rotate them, and their readings."""
+"""Key pools: the keys, which one a search takes, the accounts that they draw on, and how much credit is left."""

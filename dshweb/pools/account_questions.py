@@ -1,4 +1,4 @@
-"""An admin's word on which keys share an account. Readings never overrule it."""
+"""Asking an admin which keys share an account. No usage report overrules the answer."""
 
 from typing import NamedTuple
 
@@ -20,38 +20,39 @@ class AccountQuestion(NamedTuple):
 
     @property
     def digest(self) -> str:
-        """Changes with the keys that are asked about."""
+        """Sent back with the answer, to show which keys the admin was asked about."""
         return tokens.digest(" ".join(self.masks))[:16]
 
 
 def question(pool: Pool, account_id: int) -> AccountQuestion:
-    return AccountQuestion(
-        account_id, list(pool.keys.filter(account=account_id).order_by("pk").values_list("mask", flat=True))
-    )
+    masks = pool.keys.filter(account=account_id).order_by("pk").values_list("mask", flat=True)
+    return AccountQuestion(account_id, list(masks))
 
 
 def answer(pool: Pool, account_id: int, *, shared: bool, seen: str | None, by: Member) -> None:
     """Settle the question about an account. `seen` is the digest of the question as the admin saw it."""
     with write_lock():
-        if not (asked_about := question(pool, account_id)).masks or seen not in (None, asked_about.digest):
+        current = question(pool, account_id)
+        if not current.masks or seen not in (None, current.digest):
             raise ConflictError(_("The keys in this question have changed. Look at it again. Nothing was changed."))
-        account, asked = Account.objects.get(pk=account_id), pool.keys.filter(account=account_id)
-        running = accounts.current_usage(account) if shared else None
+        account = Account.objects.get(pk=account_id)
+        asked_about = pool.keys.filter(account=account_id)
+        our_count = accounts.current_usage(account) if shared else None
         if not shared:
-            accounts.give_each_its_own(list(asked.filter(grouping=Grouping.UNSURE)), pool.vendor_id)
-        asked.update(grouping=Grouping.CONFIRMED)
-        accounts.recalculate(account, running)
+            accounts.give_own_accounts(list(asked_about.filter(grouping=Grouping.UNSURE)), pool.vendor_id)
+        asked_about.update(grouping=Grouping.CONFIRMED)
+        accounts.recalculate(account, our_count)
         audit.record(by, "key.group", pool.name, "one account" if shared else "separate accounts")
 
 
 def correct(pool: Pool, key_id: int, shares_with: int | None, *, by: Member) -> None:
-    """Say that a key is on another key's account, or (None) on one of its own."""
+    """Put a key on the account of the key `shares_with`, or on an account of its own if that is None."""
     with write_lock():
         key = keys.get(pool, key_id)
         other = None if shares_with is None else keys.get(pool, shares_with)
         if key.account is None or (other and other.account is None):
             raise InvalidInputError(_("Keys can be grouped once they have had a reading."))
-        # Confirm the keys that it leaves too, or the next reading would match them to it again.
+        # Confirm the keys that it leaves too, or the next usage report would match them to it again.
         Key.objects.filter(account=key.account, grouping=Grouping.MATCHED).update(grouping=Grouping.CONFIRMED)
         if other:
             pool.keys.filter(pk=other.pk).update(grouping=Grouping.CONFIRMED)

@@ -6,35 +6,36 @@ from typing import NamedTuple
 
 from django.db.models import Sum
 
-from dshweb.core.db import sql
+from dshweb.pools import sql
 from dshweb.pools.models import Account, Grouping, Key
 
 
 def current_usage(account: Account) -> float:
-    """The running figure: a reading, plus our own calls that it has not seen."""
+    """Our count of the account's usage: what the vendor reported, plus our own calls that no report includes yet."""
     used: float = account.keys.aggregate(total=Sum("used", default=0))["total"]
     return account.adjustment + used
 
 
 def unshared_account(key: Key) -> Account | None:
-    """The key's account if no other key is in it. None asks `move` for a new one."""
+    """The key's account if no other key is on it, or else None."""
     return None if Key.objects.filter(account=key.account).exclude(pk=key.pk).exists() else key.account
 
 
 def move_key(key: Key, account: Account | None, grouping: Grouping) -> None:
-    """Put a key in an account, or in a new one."""
-    left, account = key.account, account or Account.objects.create(vendor_id=key.pool.vendor_id)
-    running = current_usage(account) if account.keys.exists() else None
+    """Put a key on an account, or on a new one if `account` is None."""
+    old_account = key.account
+    account = account or Account.objects.create(vendor_id=key.pool.vendor_id)
+    our_count = current_usage(account) if account.keys.exists() else None
     key.account, key.grouping = account, grouping
     key.save()
-    recalculate(account, running)
-    if left and left != account:
-        recalculate(left, None)
+    recalculate(account, our_count)
+    if old_account and old_account != account:
+        recalculate(old_account, None)
 
 
-def give_each_its_own(keys: list[Key], vendor_id: str) -> None:
-    """On an admin's word. There can be thousands, so it is done in two statements and not with `move`."""
-    made = Account.objects.bulk_create(
+def give_own_accounts(keys: list[Key], vendor_id: str) -> None:
+    """Put each key on a new, confirmed account. There can be thousands, for which `move_key` would be too slow."""
+    new_accounts = Account.objects.bulk_create(
         Account(
             vendor_id=vendor_id,
             cap=key.account_cap,
@@ -43,22 +44,21 @@ def give_each_its_own(keys: list[Key], vendor_id: str) -> None:
         )
         for key in keys
     )
-    rows = [(account.pk, Grouping.CONFIRMED.value, key.pk) for account, key in zip(made, keys, strict=True)]
-    sql.execute_many('UPDATE pools_key SET account_id = %s, "grouping" = %s WHERE id = %s', rows)
+    sql.confirm_accounts({key.pk: account.pk for key, account in zip(keys, new_accounts, strict=True)})
 
 
 def detach_key(key: Key) -> None:
-    """Take out a key that is going away. What it used stays used."""
+    """Take a key off its account. What the key has used stays in the account's usage."""
     if account := key.account:
-        running = current_usage(account)
+        our_count = current_usage(account)
         Key.objects.filter(pk=key.pk).update(account=None, grouping=Grouping.UNSURE)
-        recalculate(account, running)
+        recalculate(account, our_count)
 
 
-def recalculate(account: Account, running: float | None, most_unseen: float = inf) -> None:
-    """Set an account's figures from its keys' readings, or delete it if it has no key left.
+def recalculate(account: Account, our_count: float | None, most_unreported: float = inf) -> None:
+    """Set an account's figures from its keys' usage reports, or delete it if it has no key left.
 
-    Readings lag, so the `running` figure stands if it is higher, though by no more than `most_unseen`.
+    Reports lag, so `our_count` from before the change is kept if it is higher, but by no more than `most_unreported`.
     """
     fields = "account_reported", "account_cap", "checked_at", "grouping", "used", "reported"
     keys = list(account.keys.order_by("-account_reported").values_list(*fields, named=True))
@@ -71,21 +71,23 @@ def recalculate(account: Account, running: float | None, most_unseen: float = in
         trusted = max(keys, key=lambda key: key.checked_at or 0)
     account.cap, account.reported = trusted.account_cap, trusted.account_reported or 0
 
-    used = account.reported if running is None else min(running, account.reported + most_unseen)
-    unseen = 0.0
+    used = account.reported if our_count is None else min(our_count, account.reported + most_unreported)
+    # Go from the highest report to the lowest. Calls that a key's own report lacks are missing from every lower report
+    # too, so the account has used at least each report's figure plus all such calls so far.
+    unreported = 0.0
     for key in keys:
-        # A call that its own key's reading has not seen is in no lower reading either. A higher one predates a reset.
-        if (level := key.account_reported or 0) <= account.reported:
-            unseen += key.used - key.reported
-            used = max(used, level + unseen)
+        reported = key.account_reported or 0
+        if reported <= account.reported:  # a report above the trusted one dates from before a reset
+            unreported += key.used - key.reported
+            used = max(used, reported + unreported)
     account.adjustment = used - sum(key.used for key in keys)
     account.save()
 
 
 class KeyUsage(NamedTuple):
-    """A balance is negative usage under a limit of 0."""
+    """The figures of one usage report, in the form in which they are stored. See `Account` for balances."""
 
-    at: datetime
+    checked_at: datetime
     key_used: float
     key_limit: float | None
     account_used: float
@@ -93,7 +95,7 @@ class KeyUsage(NamedTuple):
 
     @classmethod
     def of(cls, key: Key) -> "KeyUsage | None":
-        """None if the key has had no reading."""
+        """The key's last usage report, or None if it has had none."""
         if key.checked_at is None or key.account_reported is None:
             return None
         return cls(key.checked_at, key.reported, key.cap, key.account_reported, key.account_cap)
@@ -108,5 +110,5 @@ class KeyUsage(NamedTuple):
 
     @property
     def left(self) -> float:
-        """What the key can still spend. It is infinite where the vendor has told of no limit."""
+        """What the key can still spend. It is infinite where the vendor has reported no limit."""
         return min(self.key_left, self.account_left)

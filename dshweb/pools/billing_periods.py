@@ -15,7 +15,7 @@ class BillingPeriod(NamedTuple):
 
 
 def current(meter: Meter, now: datetime, reset_at: datetime | None = None) -> BillingPeriod:
-    """A month runs from the last reset that a reading showed. Until one has, it is taken for the UTC calendar's."""
+    """Months count from `reset_at`, the last reset that a usage report showed. Without one, they are UTC months."""
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if meter.period == "day":
         return BillingPeriod(today, today + timedelta(days=1))

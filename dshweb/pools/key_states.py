@@ -1,9 +1,8 @@
 """Each key's state, and whether a pool has a key to give. The gateway, the pages and the alerts all ask here."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import datetime
 
 from django.db.models import CharField, QuerySet
 from django.db.models.expressions import RawSQL
@@ -11,65 +10,53 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.core.causes import CallError, Cause
-from dshweb.core.db import sql
+from dshweb.core.db.sql import to_db_time
+from dshweb.pools import sql
 from dshweb.pools.models import Key, KeyState, Pool
 
-# The one rule for a key's state. It is SQL so that the database can choose and count keys by it. It takes the time.
-STATE = "CASE WHEN paused THEN 'paused' WHEN cooling_until <= %s THEN 'active' ELSE vendor_state END"
 IN_ROTATION = (KeyState.ACTIVE, KeyState.COOLING)  # a cooling key is soon back
-
-_COUNTS = """
-    SELECT pool_id, {state}, COUNT(*), COUNT(account_id), COUNT(NULLIF(check_error, '')),
-        COUNT(*) FILTER (WHERE shows_in_usage), MIN(cooling_until), MIN(checked_at), MAX(checked_at)
-    FROM pools_key WHERE pool_id IN ({pools}) GROUP BY 1, 2
-"""
 
 
 @dataclass
 class KeyCounts:
-    """A pool's keys by their state, and how fresh the readings of those in rotation are."""
+    """A pool's keys by their state, and how fresh their usage reports are."""
 
-    states: dict[KeyState, int] = field(default_factory=dict)
-    cooled_at: datetime | None = None  # when the first cooling key is back
-    out_of_credit: bool = False  # a spent key has used its allowance, and was not refused over a bill or a spend cap
-    unread: int = 0
-    failing: int = 0  # whose last reading failed
-    oldest_reading: datetime | None = None
-    newest_reading: datetime | None = None  # of any key
-
-    @property
-    def in_rotation(self) -> int:
-        return sum(self.states.get(state, 0) for state in IN_ROTATION)
+    states: dict[KeyState, int]
+    in_rotation: int
+    cooled_at: datetime | None  # when the first cooling key is back
+    out_of_credit: bool  # a spent key has used its allowance, and was not refused over a bill or a spend cap
+    has_unchecked: bool  # a key in rotation has no usage report
+    has_failed_check: bool  # the last usage check of a key in rotation failed
+    checked_at: datetime | None  # the oldest usage check among the keys in rotation, or else the newest of any key
 
 
 def with_state(keys: QuerySet[Key]) -> QuerySet[Key]:
-    """The keys, each with its `state`."""
-    return keys.annotate(state=RawSQL(STATE, [sql.to_db_time(timezone.now())], CharField()))
+    """The keys, each annotated with its `state`."""
+    return keys.annotate(state=RawSQL(sql.KEY_STATE, [to_db_time(timezone.now())], CharField()))
 
 
-def count_keys(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, KeyCounts]:
-    found: defaultdict[int, KeyCounts] = defaultdict(KeyCounts)
-    statement = _COUNTS.format(state=STATE, pools=", ".join(["%s"] * len(pool_ids)))
-    rows = sql.fetch_all(statement, [sql.to_db_time(now), *pool_ids]) if pool_ids else []
-    for pool_id, state, keys, read, failing, showing, *moments in sorted(
-        rows, key=lambda row: KeyState.values.index(row[1])
-    ):
-        counts, (cooling_until, oldest, newest) = found[pool_id], map(read_moment, moments)
-        counts.states[KeyState(state)] = keys
-        counts.newest_reading = max(filter(None, [counts.newest_reading, newest]), default=None)
-        if state == KeyState.COOLING:
-            counts.cooled_at = cooling_until
-        if state == KeyState.SPENT:
-            counts.out_of_credit = showing > 0
-        if state in IN_ROTATION:
-            counts.unread += keys - read
-            counts.failing += failing
-            counts.oldest_reading = min(filter(None, [counts.oldest_reading, oldest]), default=None)
-    return found
+def count_keys(pool_ids: Sequence[int], now: datetime) -> dict[int, KeyCounts]:
+    by_pool = sql.keys_by_state(pool_ids, now)
+    return {pool_id: _add_up(by_pool[pool_id]) for pool_id in pool_ids}
+
+
+def _add_up(by_state: dict[str, sql.KeysInState]) -> KeyCounts:
+    in_rotation = [keys for state, keys in by_state.items() if state in IN_ROTATION]
+    oldest_check = min((keys.oldest_check for keys in in_rotation if keys.oldest_check), default=None)
+    newest_check = max((keys.newest_check for keys in by_state.values() if keys.newest_check), default=None)
+    return KeyCounts(
+        states={state: by_state[state].key_count for state in KeyState if state in by_state},
+        in_rotation=sum(keys.key_count for keys in in_rotation),
+        cooled_at=by_state[KeyState.COOLING].first_cooling_end if KeyState.COOLING in by_state else None,
+        out_of_credit=KeyState.SPENT in by_state and by_state[KeyState.SPENT].showing_in_usage > 0,
+        has_unchecked=any(keys.unchecked for keys in in_rotation),
+        has_failed_check=any(keys.failing for keys in in_rotation),
+        checked_at=oldest_check or newest_check,
+    )
 
 
 def pool_error(pool: Pool, counts: KeyCounts, now: datetime) -> CallError | None:
-    """Why the pool has no key to give, led by whatever will pass soonest. None if it has one."""
+    """Why the pool has no key to give, or None if it has one. Of several causes, it names the one that ends first."""
     if KeyState.ACTIVE in counts.states:
         return None
     summary = ", ".join(f"{number} {str(state.label).lower()}" for state, number in counts.states.items())
@@ -82,8 +69,3 @@ def pool_error(pool: Pool, counts: KeyCounts, now: datetime) -> CallError | None
     if KeyState.INVALID in counts.states:
         return CallError(Cause.WRONG_KEY, message)
     return CallError(Cause.NO_KEY, message, remedy=_("Resume a key, or add one.") if counts.states else "")
-
-
-def read_moment(value: object) -> datetime | None:
-    """SQLite gives an aggregate's time as text. Both databases give it in UTC."""
-    return datetime.fromisoformat(str(value)).replace(tzinfo=UTC) if value else None

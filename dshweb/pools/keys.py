@@ -6,10 +6,9 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from dshweb.core.db import sql
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.core.errors import ConflictError, InvalidInputError, NotFoundError
-from dshweb.pools import accounts, paste
+from dshweb.pools import accounts, paste, sql
 from dshweb.pools.models import Key, KeyState, Pool, unseal_key
 from dshweb.team import audit, labels
 from dshweb.team.models import Member
@@ -29,28 +28,21 @@ def preview(pool: Pool, text: str) -> list[paste.PastedItem]:
 
 def add(pool: Pool, text: str, *, by: Member | None) -> list[paste.PastedItem]:
     """Store the new keys in `text`, and return all that was found there. Call it without the write lock."""
-    return add_found(pool, paste.parse(text, pool.vendor), by=by)
-
-
-def add_found(pool: Pool, found: list[paste.PastedItem], *, by: Member | None) -> list[paste.PastedItem]:
-    """`add`, for a caller that holds the write lock, and so has read the text beforehand."""
-    if not any(item.secret for item in found):
-        problem = " ".join([_("No usable key was found."), *dict.fromkeys(item.note for item in found)])
+    items = paste.parse(text, pool.vendor)
+    if not any(item.secret for item in items):
+        problem = " ".join([_("No usable key was found."), *dict.fromkeys(item.note for item in items)])
         raise InvalidInputError(problem, {"text": problem})
     with write_and_notify_workers():
-        found = _compare_with_pool(pool, found)
-        new = [item.secret for item in found if item.secret and item.status == "new"]
-        first = pool.keys.count()
-        keys = Key.objects.bulk_create(Key(pool=pool, position=first + n) for n in range(len(new)))
-        for key, secret in zip(keys, new, strict=True):  # a ciphertext is bound to its row, so the row comes first
+        items = _compare_with_pool(pool, items)
+        secrets = [item.secret for item in items if item.secret and item.status == "new"]
+        first_position = pool.keys.count()
+        keys = Key.objects.bulk_create(Key(pool=pool, position=first_position + n) for n in range(len(secrets)))
+        for key, secret in zip(keys, secrets, strict=True):  # a ciphertext is bound to its row, so the row comes first
             key.seal(secret)
-        # The ORM would hold the lock twice as long over a large paste.
-        sql.execute_many(
-            "UPDATE pools_key SET sealed = %s, mask = %s WHERE id = %s", [(k.sealed, k.mask, k.pk) for k in keys]
-        )
+        sql.save_secrets(keys)
         if keys:
             audit.record(by, "key.add", pool.name, ", ".join(key.mask for key in keys))
-    return found
+    return items
 
 
 def update(
@@ -70,13 +62,15 @@ def update(
         if label is not None and label != key.label:
             if seen_label not in (None, key.label):
                 problem = _("Someone else has changed the label to “%(label)s”. Nothing was saved.")
-                raise ConflictError(problem := problem % {"label": key.label}, {"label": problem})
+                problem %= {"label": key.label}
+                raise ConflictError(problem, {"label": problem})
             key.label = label
             audit.record(by, "key.label", pool.name, f"{key.mask}: {key.label}")
         if paused is not None and paused != key.paused:
             key.paused = paused
             audit.record(by, "key.pause" if paused else "key.resume", pool.name, key.mask)
-        if position is not None and (position := max(0, min(position, pool.keys.count() - 1))) != key.position:
+        position = key.position if position is None else max(0, min(position, pool.keys.count() - 1))
+        if position != key.position:
             _close_gap(key)
             pool.keys.filter(position__gte=position).update(position=F("position") + 1)
             key.position = position
@@ -85,21 +79,23 @@ def update(
 
 
 def reinstate(pool: Pool, key_id: int, *, by: Member) -> None:
-    """Put a benched key back in rotation now, for an admin who has mended it at the vendor."""
+    """Put a suspended key back in rotation now, for an admin who has mended it at the vendor."""
     with write_and_notify_workers():
         key = get(pool, key_id)
-        key.vendor_state, key.cooling_until, key.reason, key.next_check_at = KeyState.ACTIVE, None, "", timezone.now()
+        key.set_vendor_state(KeyState.ACTIVE)
+        key.next_check_at = timezone.now()
         key.save()
         audit.record(by, "key.reinstate", pool.name, key.mask)
 
 
 def replace(pool: Pool, key_id: int, text: str, *, by: Member) -> None:
-    """Swap in another key. The label, place, pause and ledger stay; verdicts and figures were the old key's."""
+    """Swap in another key. The label, position, pause and past attempts stay; the state and the usage start afresh."""
     secret = paste.parse_one_key(text, pool.vendor, field="text")
     with write_and_notify_workers():
         old = get(pool, key_id)
-        if secret in _secrets(pool):
-            raise InvalidInputError(problem := _("That key is already in this pool."), {"text": problem})
+        if secret in _stored_secrets(pool):
+            problem = _("That key is already in this pool.")
+            raise InvalidInputError(problem, {"text": problem})
         new = Key(pk=old.pk, pool=pool, label=old.label, position=old.position, paused=old.paused, turn=old.turn)
         new.seal(secret)
         accounts.detach_key(old)
@@ -117,15 +113,15 @@ def delete(pool: Pool, key_id: int, *, by: Member) -> None:
         audit.record(by, "key.delete", pool.name, key.mask)
 
 
-def _compare_with_pool(pool: Pool, found: list[paste.PastedItem]) -> list[paste.PastedItem]:
-    """Call each key that the pool already holds a duplicate, and refuse more than it has room for."""
-    stored = _secrets(pool)
-    if len(stored | {item.secret for item in found if item.secret}) > paste.MAX_KEYS:
-        raise paste.too_much()
-    return [dataclasses.replace(item, status="duplicate") if item.secret in stored else item for item in found]
+def _compare_with_pool(pool: Pool, items: list[paste.PastedItem]) -> list[paste.PastedItem]:
+    """Mark the keys that the pool already holds as duplicates, and refuse more keys than it has room for."""
+    stored = _stored_secrets(pool)
+    if len(stored | {item.secret for item in items if item.secret}) > paste.MAX_KEYS:
+        raise paste.too_many_keys_error()
+    return [dataclasses.replace(item, status="duplicate") if item.secret in stored else item for item in items]
 
 
-def _secrets(pool: Pool) -> set[Secret]:
+def _stored_secrets(pool: Pool) -> set[Secret]:
     return {unseal_key(sealed, pool.pk, key_id) for key_id, sealed in pool.keys.values_list("pk", "sealed")}
 
 

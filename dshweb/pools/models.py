@@ -29,10 +29,10 @@ class KeyState(models.TextChoices):
 
 
 class Grouping(models.TextChoices):
-    """How a key came to be in its account."""
+    """How sure we are that a key is on the account that it is listed with."""
 
     UNSURE = "unsure"  # a guess: the key may be on any account, so it adds nothing to its pool's credit
-    MATCHED = "matched"  # the vendor named the account, or readings proved it apart from the pool's others
+    MATCHED = "matched"  # the vendor named the account, or usage reports proved it apart from the pool's others
     CONFIRMED = "confirmed"  # an admin said so
 
 
@@ -40,8 +40,8 @@ class Pool(models.Model):
     name = models.CharField(max_length=64, unique=True)
     vendor_id = models.CharField(max_length=32)
     strategy = models.CharField(max_length=16, choices=Strategy, default=Strategy.ROUND_ROBIN)
-    spent = models.FloatField(default=0)  # all the use that readings have shown; it never resets
-    currency = models.CharField(max_length=3, default="USD")  # of its balances, if its vendor reports any
+    spent = models.FloatField(default=0)  # all the use that usage reports have ever shown, for forecasts
+    currency = models.CharField(max_length=3, default="USD")  # matters only if the vendor reports balances
 
     @property
     def vendor(self) -> Vendor:
@@ -49,41 +49,48 @@ class Pool(models.Model):
 
 
 class Account(models.Model):
-    """A vendor-side allowance. A balance is kept as negative usage under a cap of 0, so one rule serves both."""
+    """The allowance at a vendor that one or more keys draw on.
+
+    A balance of 20 is stored as a usage of -20 under a cap of 0, so what is left is always the cap less the usage.
+    """
 
     vendor_id = models.CharField(max_length=32)
-    identity = models.CharField(max_length=64, db_index=True)  # a hash of the vendor's id for it, if there is one
-    cap = models.FloatField(null=True)
-    reported = models.FloatField(default=0)  # usage as a reading showed it
-    adjustment = models.FloatField(default=0)  # its usage is this plus its keys', so a search need only touch a key
-    reset_at = models.DateTimeField(null=True)  # when readings last showed its usage start again from nothing
+    identity = models.CharField(max_length=64, db_index=True)  # a hash of the vendor's id for it, or "" if it has none
+    cap = models.FloatField(null=True)  # the plan's limit, or None if the vendor has reported none
+    reported = models.FloatField(default=0)  # its usage according to the vendor
+    # Its usage right now is `adjustment` plus the `used` of all its keys. That way a search updates only a key's row.
+    adjustment = models.FloatField(default=0)
+    reset_at = models.DateTimeField(null=True)  # when usage reports last showed its usage start again from nothing
 
 
 class Key(Sealed):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="keys", db_index=False)
     mask = models.CharField(max_length=32)
     label = models.CharField(max_length=64)
-    position = models.IntegerField()
-    turn = models.BigIntegerField(default=0)  # the ledger id of its last use in rotation
+    position = models.IntegerField()  # its place in the pool's list; the key at 0 is the primary
+    turn = models.BigIntegerField(default=0)  # the id of its latest attempt; round-robin takes the key with the lowest
 
-    paused = models.BooleanField(default=False)
+    paused = models.BooleanField(default=False)  # by an admin
+    # What the vendor last said of the key. Its state also depends on `paused` and the time: see `sql.KEY_STATE`.
     vendor_state = models.CharField(max_length=16, choices=KeyState, default=KeyState.ACTIVE)
-    cooling_until = models.DateTimeField(null=True)  # the end of its cooling; other verdicts do not end by themselves
-    reason = models.CharField(max_length=400)
-    shows_in_usage = models.BooleanField(default=True)  # whether a reading can tell that its verdict no longer holds
-    tried_at = models.DateTimeField(default=NEVER)  # while benched: when a real call last used it
+    cooling_until = models.DateTimeField(null=True)  # when a rate-limited key becomes active again by itself
+    reason = models.CharField(max_length=400)  # the vendor's own words for why the key is suspended
+    # False if a usage check must not reinstate the key, because it looks well there while its searches are refused.
+    shows_in_usage = models.BooleanField(default=True)
+    tried_at = models.DateTimeField(default=NEVER)  # when it was suspended, or last given a trial since then
 
-    used = models.FloatField(default=0)  # `reported`, plus our own calls that the reading has not seen
-    lead = models.FloatField(default=0)  # added to `used` to rank a key whose vendor reports only on accounts
+    used = models.FloatField(default=0)  # `reported`, plus our own calls that no usage report includes yet
+    # If the vendor reports only whole accounts: how far the account's usage is ahead of this key's. Otherwise 0.
+    lead = models.FloatField(default=0)  # the strategies that go by usage sort by `used + lead`
 
-    account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="keys")
+    account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="keys")  # None until it is checked
     grouping = models.CharField(max_length=16, choices=Grouping, default=Grouping.UNSURE)
-    cap = models.FloatField(null=True)
-    reported = models.FloatField(default=0)  # its own usage at its last reading
-    account_reported = models.FloatField(null=True)  # its account's, in the same reading
-    account_cap = models.FloatField(null=True)
-    checked_at = models.DateTimeField(null=True)
-    check_error = models.CharField(max_length=400)
+    cap = models.FloatField(null=True)  # the key's own limit in its last usage report, if it has one
+    reported = models.FloatField(default=0)  # the key's own usage in that report, or our count if that gave none
+    account_reported = models.FloatField(null=True)  # its account's usage in that report
+    account_cap = models.FloatField(null=True)  # its account's limit in that report
+    checked_at = models.DateTimeField(null=True)  # when that report was asked for
+    check_error = models.CharField(max_length=400)  # why the latest usage check failed, or "" if it did not
     next_check_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
@@ -107,12 +114,17 @@ class Key(Sealed):
         self.seal_text(secret.reveal())
         self.mask = secret.mask
 
+    def set_vendor_state(self, state: KeyState) -> None:
+        self.vendor_state = state
+        self.cooling_until = None
+        self.reason = ""
+
 
 class UsageCall(models.Model):
-    """A recent call for a reading, kept so that all workers together stay inside the vendor's limit on them."""
+    """A recent usage check, kept so that all workers together stay inside the vendor's limit on them."""
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="+")
-    key = models.ForeignKey(Key, models.SET_NULL, null=True)  # the vendor still counts the calls of a deleted one
+    key = models.ForeignKey(Key, models.SET_NULL, null=True)  # the vendor still counts the checks of a deleted key
     at = models.DateTimeField(db_index=True)
 
 

@@ -15,13 +15,13 @@ from providers.contract import Vendor
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 
-def _documented_by(name: str) -> Vendor | None:
+def _vendor_of_variable(name: str) -> Vendor | None:
     return next((vendor for vendor in vendors().values() if name in vendor.key_variables), None)
 
 
 def canonical_name(name: str) -> str:
-    """A vendor's variables are all one pool: TAVILY_API_KEYS is the list form of TAVILY_API_KEY."""
-    vendor = _documented_by(name)
+    """All of a vendor's key variables, such as ACME_API_KEY and ACME_API_KEYS, name one pool: that of the first."""
+    vendor = _vendor_of_variable(name)
     return vendor.key_variables[0] if vendor else name
 
 
@@ -43,14 +43,14 @@ def name_problem(name: str, vendor: Vendor) -> str:
     pool = find(name)
     if pool is None and (problem := labels.secret_problem(name)):
         return problem
-    owner = pool.vendor if pool else _documented_by(name)
+    owner = pool.vendor if pool else _vendor_of_variable(name)
     if owner in (None, vendor):
         return ""
     return _("That pool is for %(owner)s keys, not %(vendor)s.") % {"owner": owner.name, "vendor": vendor.name}
 
 
 def ensure(name: str, vendor: Vendor, *, by: Member | None) -> None:
-    """Call this inside `changing`, once `obstacle` has found nothing."""
+    """Call this inside `write_and_notify_workers`, once `name_problem` has found nothing wrong."""
     if find(name) is None:
         Pool.objects.create(name=canonical_name(name), vendor_id=vendor.id)
         audit.record(by, "pool.create", canonical_name(name), vendor.id)
@@ -64,7 +64,7 @@ def set_strategy(pool: Pool, strategy: str, *, by: Member | None) -> None:
 
 
 def delete_empty(pool: Pool, *, by: Member) -> None:
-    """Call this inside `changing`, for a pool that no entry names."""
+    """Call this inside `write_and_notify_workers`, for a pool that no entry names."""
     if pool.keys.exists():
         raise InvalidInputError(_("Delete the pool's keys first."))
     audit.record(by, "pool.delete", pool.name)

@@ -1,76 +1,174 @@
-"""Adding up what pools' accounts have left. The database does it, so that a page costs much the same for any number."""
+"""The raw SQL for pools: what runs for every batch of searches, and what covers thousands of keys at once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
-from dshweb.core.db import sql
-from dshweb.pools import key_states
+from django.db import connection
+
+from dshweb.core.db.sql import execute_many, fetch_all, to_db_time
+from dshweb.pools.models import Key
+
+# The one rule for a key's state. It is SQL so that the database can choose and count keys by it. `%s` is the time now.
+KEY_STATE = "CASE WHEN paused THEN 'paused' WHEN cooling_until <= %s THEN 'active' ELSE vendor_state END"
+
+
+@dataclass(slots=True, eq=False)
+class ActiveKey:
+    id: int
+    sealed: str
+    turn: int
+    usage: float
+    position: int
+
+
+def first_active_keys(pool_id: int, order: Sequence[str], limit: int, now: datetime) -> list[ActiveKey]:
+    """`order` names fields of `ActiveKey`. As in Django's `order_by`, a minus puts the greatest first."""
+    order_by = ", ".join(f"{field[1:]} DESC" if field[0] == "-" else field for field in order)
+    statement = f"""
+        SELECT id, sealed, turn, used + lead AS usage, position FROM pools_key
+        WHERE pool_id = %s AND {KEY_STATE} = 'active' ORDER BY {order_by} LIMIT %s
+    """
+    return [ActiveKey(*row) for row in fetch_all(statement, [pool_id, to_db_time(now), limit])]
+
+
+def key_due_for_trial(
+    pool_id: int, now: datetime, key_cutoff: datetime, pool_cutoff: datetime
+) -> tuple[int, str] | None:
+    """The id and ciphertext of the spent or invalid key that has waited longest, if it was last tried by `key_cutoff`.
+
+    There is none if any such key in the pool has been tried since `pool_cutoff`.
+    """
+    # The first two conditions are spelled as in the index `suspended_keys`, so that the database can use it.
+    suspended = f"pool_id = %s AND NOT (vendor_state = 'active') AND {KEY_STATE} IN ('spent', 'invalid')"
+    statement = f"""
+        SELECT id, sealed FROM pools_key WHERE {suspended} AND tried_at <= %s
+        AND NOT EXISTS (SELECT 1 FROM pools_key WHERE {suspended} AND tried_at > %s) ORDER BY tried_at LIMIT 1
+    """
+    db_now = to_db_time(now)
+    rows = fetch_all(statement, [pool_id, db_now, to_db_time(key_cutoff), pool_id, db_now, to_db_time(pool_cutoff)])
+    return rows[0] if rows else None
+
+
+def add_usage(amounts: Mapping[int, float], turns: Mapping[int, int]) -> None:
+    statement = """
+        UPDATE pools_key SET used = CASE WHEN used + %s < reported THEN reported ELSE used + %s END,
+            turn = COALESCE(%s, turn) WHERE id = %s
+    """
+    execute_many(statement, [(amount, amount, turns.get(key_id), key_id) for key_id, amount in amounts.items()])
+
+
+def save_secrets(keys: Iterable[Key]) -> None:
+    """For a large paste, the ORM's `bulk_update` would hold the write lock twice as long."""
+    rows = [(key.sealed, key.mask, key.pk) for key in keys]
+    execute_many("UPDATE pools_key SET sealed = %s, mask = %s WHERE id = %s", rows)
+
+
+def confirm_accounts(account_by_key: Mapping[int, int]) -> None:
+    rows = [(account_id, key_id) for key_id, account_id in account_by_key.items()]
+    execute_many("""UPDATE pools_key SET account_id = %s, "grouping" = 'confirmed' WHERE id = %s""", rows)
+
+
+class KeysInState(NamedTuple):
+    """Totals over those of a pool's keys that are in one state."""
+
+    key_count: int
+    unchecked: int  # keys that no usage report has placed in an account
+    failing: int  # keys whose last usage check failed
+    showing_in_usage: int  # keys with `Key.shows_in_usage`
+    first_cooling_end: datetime | None
+    oldest_check: datetime | None
+    newest_check: datetime | None
+
+
+def keys_by_state(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, dict[str, KeysInState]]:
+    statement = f"""
+        SELECT pool_id, {KEY_STATE} AS state, COUNT(*) AS key_count, COUNT(*) - COUNT(account_id) AS unchecked,
+            COUNT(NULLIF(check_error, '')) AS failing, COUNT(*) FILTER (WHERE shows_in_usage) AS showing_in_usage,
+            MIN(cooling_until) AS first_cooling_end, MIN(checked_at) AS oldest_check, MAX(checked_at) AS newest_check
+        FROM pools_key WHERE pool_id IN ({{pools}}) GROUP BY pool_id, state
+    """
+    by_pool: defaultdict[int, dict[str, KeysInState]] = defaultdict(dict)
+    for pool_id, state, *counts, cooling_end, oldest, newest in _fetch_for_pools(statement, pool_ids, now):
+        by_pool[pool_id][state] = KeysInState._make([*counts, *map(_parse_time, (cooling_end, oldest, newest))])
+    return by_pool
 
 
 class AccountCredit(NamedTuple):
-    """The figures of one account that has an unsure key, or of all a pool's other accounts together."""
+    """The figures of one account that has an unsure key, or the totals of all the pool's other accounts."""
 
-    unsure_account: int | None
-    keys: int
-    sure_keys: int
+    unsure_account: int | None  # that one account's id, or None for the totals
+    key_count: int
+    sure_key_count: int
     limited: int  # accounts with a known limit
-    unlimited: int  # accounts with a key in rotation that no known limit holds
-    unknown_resets: int  # accounts in use whose reset no reading has shown
+    unlimited: int  # accounts with a key in rotation that has no known limit
+    unknown_resets: int  # accounts in use for which no usage report has shown a reset
     reported: float
     used: float
     limit: float
-    left: float  # that its keys in rotation can reach
-    sure_left: float  # that those of them can reach which are surely on it
-    reset_at: datetime | None  # the earliest of their last resets, among those in use
+    left: float  # the credit that keys in rotation can spend
+    sure_left: float  # the same, leaving out unsure keys
+    reset_at: datetime | None  # the earliest of the accounts' last resets, preferring accounts that are in use
 
 
-_NO_CAP = 1e18  # stands for the room of a key without a cap of its own
-_STATEMENT = f"""
+_NO_CAP = 1e18  # stands for a cap that is not known, so that it can be added and compared like any other
+
+
+def _left_within(room: str) -> str:
+    """The lesser of the keys' room and the account's credit, or 0 if neither has a known limit."""
+    return f"CASE WHEN {room} < COALESCE(cap - used, {_NO_CAP}) THEN {room} WHEN cap > used THEN cap - used ELSE 0 END"
+
+
+_CREDIT = f"""
+    -- 1. Each key's room: how much more its own cap lets it spend. A key that is out of rotation has none.
     WITH each_key AS (
-        SELECT *, "grouping" <> 'unsure' AS sure,
-            CASE WHEN {key_states.STATE} NOT IN ('active', 'cooling') OR used >= cap THEN 0
+        SELECT pool_id, account_id, cap, used, reported, "grouping" <> 'unsure' AS is_sure,
+            CASE WHEN {KEY_STATE} NOT IN ('active', 'cooling') OR used >= cap THEN 0
                 ELSE COALESCE(cap - used, {_NO_CAP}) END AS room
         FROM pools_key WHERE pool_id IN ({{pools}})
-    ), by_account AS (
-        SELECT pool_id, account_id, COUNT(*) AS size, COUNT(*) FILTER (WHERE sure) AS sure_size,
-            SUM(room) AS room, COALESCE(SUM(room) FILTER (WHERE sure), 0) AS sure_room,
-            SUM(COALESCE(cap, {_NO_CAP})) AS key_caps, SUM(used) AS keys_used, SUM(reported) AS keys_reported
+    -- 2. The totals of the keys that a pool has on each account.
+    ), key_totals AS (
+        SELECT pool_id, account_id, COUNT(*) AS key_count, COUNT(*) FILTER (WHERE is_sure) AS sure_key_count,
+            SUM(room) AS room, SUM(CASE WHEN is_sure THEN room ELSE 0 END) AS sure_room,
+            SUM(COALESCE(cap, {_NO_CAP})) AS keys_cap, SUM(used) AS keys_used, SUM(reported) AS keys_reported
         FROM each_key GROUP BY pool_id, account_id
-    ), with_usage AS MATERIALIZED (
-        SELECT by_account.*, cap, reported, reset_at, key_caps < COALESCE(cap, {_NO_CAP}) AS held_by_keys,
-            adjustment + (SELECT SUM(used) FROM pools_key WHERE account_id = account.id) AS running
-        FROM by_account JOIN pools_account account ON account.id = account_id
-    ), with_credit AS (
-        SELECT *, CASE WHEN running < reported THEN reported ELSE running END AS used FROM with_usage
+    -- 3. The account's own figures. Its keys in every pool add to `used`; MATERIALIZED sums them only once.
+    ), each_account AS MATERIALIZED (
+        SELECT key_totals.*, cap, reported, reset_at, keys_cap < COALESCE(cap, {_NO_CAP}) AS capped_by_keys,
+            {{greatest}}(reported, adjustment + (SELECT SUM(used) FROM pools_key WHERE account_id = account.id)) AS used
+        FROM key_totals JOIN pools_account account ON account.id = account_id
     )
-    SELECT pool_id, CASE WHEN sure_size < size THEN account_id END, SUM(size), SUM(sure_size),
-        COUNT(*) FILTER (WHERE cap IS NOT NULL OR held_by_keys),
-        COUNT(*) FILTER (WHERE cap IS NULL AND room >= {_NO_CAP}),
-        COUNT(*) FILTER (WHERE reset_at IS NULL AND reported > 0),
-        SUM(CASE WHEN held_by_keys THEN keys_reported ELSE reported END),
-        SUM(CASE WHEN held_by_keys THEN keys_used ELSE used END),
-        SUM(CASE WHEN held_by_keys THEN key_caps ELSE COALESCE(cap, 0) END),
-        SUM({{left}}), SUM({{sure_left}}), COALESCE(MIN(reset_at) FILTER (WHERE reported > 0), MIN(reset_at))
-    FROM with_credit GROUP BY 1, 2
-"""
-# The lesser of the keys' room and the account's credit, or nothing if neither has a known limit.
-_LEFT = f"""
-    CASE WHEN {{room}} < COALESCE(cap - used, {_NO_CAP}) THEN {{room}} WHEN cap > used THEN cap - used ELSE 0 END
+    -- 4. The rows of `AccountCredit`. Where the keys' caps come to less than the account's, the keys' figures count.
+    SELECT pool_id, CASE WHEN sure_key_count < key_count THEN account_id END AS unsure_account,
+        CAST(SUM(key_count) AS INTEGER) AS key_count, CAST(SUM(sure_key_count) AS INTEGER) AS sure_key_count,
+        COUNT(*) FILTER (WHERE cap IS NOT NULL OR capped_by_keys) AS limited,
+        COUNT(*) FILTER (WHERE cap IS NULL AND room >= {_NO_CAP}) AS unlimited,
+        COUNT(*) FILTER (WHERE reset_at IS NULL AND reported > 0) AS unknown_resets,
+        SUM(CASE WHEN capped_by_keys THEN keys_reported ELSE reported END) AS reported,
+        SUM(CASE WHEN capped_by_keys THEN keys_used ELSE used END) AS used,
+        SUM(CASE WHEN capped_by_keys THEN keys_cap ELSE COALESCE(cap, 0) END) AS "limit",
+        SUM({_left_within("room")}) AS "left", SUM({_left_within("sure_room")}) AS sure_left,
+        COALESCE(MIN(reset_at) FILTER (WHERE reported > 0), MIN(reset_at)) AS reset_at
+    FROM each_account GROUP BY pool_id, unsure_account
 """
 
 
 def credit_by_pool(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, list[AccountCredit]]:
-    credits: defaultdict[int, list[AccountCredit]] = defaultdict(list)
-    statement = _STATEMENT.format(
-        pools=", ".join(["%s"] * len(pool_ids)),
-        left=_LEFT.format(room="room"),
-        sure_left=_LEFT.format(room="sure_room"),
-    )
-    for pool_id, account, *figures, reset_at in (
-        sql.fetch_all(statement, [sql.to_db_time(now), *pool_ids]) if pool_ids else []
-    ):
-        counts, amounts = map(int, figures[:5]), map(float, figures[5:])  # PostgreSQL's sums can be decimals
-        credits[pool_id].append(AccountCredit._make([account, *counts, *amounts, key_states.read_moment(reset_at)]))
-    return credits
+    """The database adds the accounts up, because fetching thousands of them would make every page slow."""
+    statement = _CREDIT.replace("{greatest}", "MAX" if connection.vendor == "sqlite" else "GREATEST")
+    by_pool: defaultdict[int, list[AccountCredit]] = defaultdict(list)
+    for pool_id, *figures, reset_at in _fetch_for_pools(statement, pool_ids, now):
+        by_pool[pool_id].append(AccountCredit._make([*figures, _parse_time(reset_at)]))
+    return by_pool
+
+
+def _fetch_for_pools(statement: str, pool_ids: Sequence[int], now: datetime) -> list[tuple[Any, ...]]:
+    placeholders = ", ".join(["%s"] * len(pool_ids))
+    return fetch_all(statement.format(pools=placeholders), [to_db_time(now), *pool_ids]) if pool_ids else []
+
+
+def _parse_time(value: object) -> datetime | None:
+    """SQLite gives an aggregate's time as text. Both databases give it in UTC."""
+    return datetime.fromisoformat(str(value)).replace(tzinfo=UTC) if value else None

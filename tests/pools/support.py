@@ -14,13 +14,9 @@ def accounts_in(pool):
     return [ids.index(account) for account in ids]
 
 
-def read(site, index, tavily, key, asked_at=None):
-    """One key's reading, by itself."""
-    said = tavily.keys[key]
+def check_usage(site, index, tavily, key, asked_at=None):
+    """Record a usage report for this one key, without checking the others."""
+    at_vendor = tavily.keys[key]
     row = Key.objects.get(pk=site.pool()["keys"][index]["id"])
-    usage_reports.record(
-        row,
-        UsageReport(said.used, None, said.account.used, said.account.limit),
-        asked_at or timezone.now(),
-        {row.pk: 1000},
-    )
+    report = UsageReport(at_vendor.used, None, at_vendor.account.used, at_vendor.account.limit)
+    usage_reports.record(row, report, asked_at or timezone.now(), {row.pk: 1000})

@@ -11,7 +11,7 @@ from dshweb.pools.models import Key
 from dshweb.search import usage_checks
 from providers.results import UsageReport
 from providers.simulation import SimulatedAccount
-from tests.pools.support import accounts_in, figures, read
+from tests.pools.support import accounts_in, check_usage, figures
 from tests.support.usage import text
 
 DEEPSEEK = "DEEPSEEK_API_KEY"
@@ -33,7 +33,7 @@ def test_equal_figures_that_do_not_fit_are_two_accounts(site, tavily):
     assert figures(site.refresh()) == (1000, 2000, 1000, False)
 
 
-def test_our_own_calls_between_two_readings_are_allowed_for(site, tavily):
+def test_our_own_calls_between_two_usage_checks_are_allowed_for(site, tavily):
     shared = SimulatedAccount(1000)
     first, second = tavily.add_key(account=shared, used=300), tavily.add_key(account=shared, used=200)
     site.add_entry(tavily, first)
@@ -103,12 +103,12 @@ class TestOneAccountIsNeverCountedTwice:
     def shared(self):
         return SimulatedAccount(1000)
 
-    def test_when_one_key_is_read_again_before_the_other(self, site, tavily, shared):
+    def test_when_one_key_is_checked_again_before_the_other(self, site, tavily, shared):
         site.add_entry(tavily, *(keys := [tavily.add_key(account=shared) for _ in range(2)]))
         site.refresh()
         site.statuses(20)
         for _ in range(2):
-            read(site, 0, tavily, keys[0])
+            check_usage(site, 0, tavily, keys[0])
 
         assert site.pool()["remaining"] == 980
 
@@ -122,19 +122,19 @@ class TestOneAccountIsNeverCountedTwice:
         assert figures(site.pool())[2:] == (500, True)
         assert figures(site.refresh())[2:] == (500, True)
 
-    def test_when_it_is_used_elsewhere_between_every_two_readings(self, site, tavily, shared):
+    def test_when_it_is_used_elsewhere_between_every_two_usage_checks(self, site, tavily, shared):
         site.add_entry(tavily, *(keys := [tavily.add_key(account=shared, used=50) for _ in range(2)]))
         for index in 0, 1, 0, 1:
             shared.used += 1
-            read(site, index, tavily, keys[index])
+            check_usage(site, index, tavily, keys[index])
 
         assert figures(site.pool())[2:] == (896, True)
 
-    def test_when_two_workers_store_their_readings_out_of_order(self, site, tavily, shared):
+    def test_when_two_workers_store_their_reports_out_of_order(self, site, tavily, shared):
         site.add_entry(tavily, *(keys := [tavily.add_key(account=shared, used=50) for _ in range(2)]))
         asked_first = timezone.now()
         tavily.keys[keys[1]].pay(20)
-        read(site, 1, tavily, keys[1])
+        check_usage(site, 1, tavily, keys[1])
 
         late = Key.objects.select_related("pool").get(position=0)
         usage_reports.record(late, UsageReport(50, None, 100, 1000), asked_first, {})
@@ -148,7 +148,7 @@ class TestOneAccountIsNeverCountedTwice:
         assert site.refresh()["remaining"] == 500
 
         shared.limit = 4000
-        read(site, 0, tavily, keys[0])
+        check_usage(site, 0, tavily, keys[0])
         assert site.pool()["remaining"] == 3500
 
 
@@ -165,7 +165,7 @@ def test_different_figures_prove_nothing_while_others_may_be_using_the_account(s
 
 
 @pytest.mark.parametrize("change", ["reset", "larger plan"])
-def test_one_change_between_two_keys_readings_does_not_part_them(clock, site, tavily, change):
+def test_one_change_between_two_keys_usage_checks_does_not_part_them(clock, site, tavily, change):
     account = SimulatedAccount(1000)
     site.add_entry(tavily, first := tavily.add_key(account=account, used=500))
     site.run(usage_checks.run_due_checks)
@@ -182,7 +182,7 @@ def test_one_change_between_two_keys_readings_does_not_part_them(clock, site, ta
     assert accounts_in(site.pool()) == [0, 0]
 
 
-def test_background_readings_prove_many_used_accounts_apart_in_two_rounds(clock, site, tavily):
+def test_background_usage_checks_prove_many_used_accounts_apart_in_two_rounds(clock, site, tavily):
     site.add_entry(tavily, *(tavily.add_key(used=100 + n) for n in range(18)))
 
     site.run(usage_checks.run_due_checks)

@@ -1,4 +1,4 @@
-"""Readings, and figures that never overstate."""
+"""Usage checks, and figures that never overstate."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from dshweb.pools.models import Key
 from dshweb.search import usage_checks
 from providers.results import UsageReport
 from providers.simulation import SimulatedAccount, SimulatedResponse
-from tests.pools.support import accounts_in, figures, read
+from tests.pools.support import accounts_in, check_usage, figures
 
 
 def test_keys_own_caps_bound_what_is_left_of_their_account(site, tavily):
@@ -22,7 +22,7 @@ def test_keys_own_caps_bound_what_is_left_of_their_account(site, tavily):
     assert site.change_key(1, paused=True)["remaining"] == 10
 
 
-def test_a_reading_that_lags_does_not_give_credit_back(site, tavily):
+def test_a_usage_report_that_lags_does_not_give_credit_back(site, tavily):
     site.add_entry(tavily, key := tavily.add_key(used=100))
     site.refresh()
     tavily.lag()
@@ -67,7 +67,7 @@ def test_an_unknown_limit_is_shown_as_unknown(site, tavily):
     assert figures(site.refresh()) == (7, None, None, False)
 
 
-def test_when_readings_fail_the_old_one_stays_and_is_marked_stale(site, tavily):
+def test_when_usage_checks_fail_the_old_one_stays_and_is_marked_stale(site, tavily):
     site.add_entry(tavily, tavily.add_key(used=800))
     assert not site.refresh()["stale"]
 
@@ -105,7 +105,7 @@ def test_tinyfish_is_calls_today(clock, site, tinyfish):
     assert site.pool("TINYFISH_API_KEY")["used"] == 0
 
 
-def test_readings_stay_inside_the_vendors_limit_however_often_they_are_asked_for(clock, site, tavily):
+def test_usage_checks_stay_inside_the_vendors_limit_however_often_they_are_asked_for(clock, site, tavily):
     shared = SimulatedAccount(10_000)
     site.add_entry(tavily, *(tavily.add_key(account=shared, used=n + 1) for n in range(14)))
 
@@ -122,7 +122,7 @@ def test_readings_stay_inside_the_vendors_limit_however_often_they_are_asked_for
     assert site.pool()["remaining"] == 10_000 - shared.used
 
 
-def test_a_key_is_read_once_each_interval_in_the_background(clock, site, tavily):
+def test_a_key_is_checked_once_each_interval_in_the_background(clock, site, tavily):
     site.add_entry(tavily, tavily.add_key(used=1), enabled=False)
 
     for minutes in 0, 1, 3, 2:
@@ -132,7 +132,7 @@ def test_a_key_is_read_once_each_interval_in_the_background(clock, site, tavily)
     assert len(tavily.calls("/usage")) == 2
 
 
-def test_the_worst_case_of_an_unanswered_call_leaves_the_gauge_once_readings_have_caught_up(clock, site, tavily):
+def test_the_worst_case_of_an_unanswered_call_leaves_the_gauge_once_reports_have_caught_up(clock, site, tavily):
     site.add_entry(tavily, key := tavily.add_key(used=100))
     site.refresh()
     tavily.script(SimulatedResponse(0))
@@ -145,7 +145,7 @@ def test_the_worst_case_of_an_unanswered_call_leaves_the_gauge_once_readings_hav
     assert (site.refresh()["remaining"], site.api("GET", "me")["creditsToday"]) == (895, 1500)
 
 
-def test_keys_of_one_busy_account_share_its_allowance_of_readings(site, tavily):
+def test_keys_of_one_busy_account_share_its_allowance_of_usage_checks(site, tavily):
     account, report = SimulatedAccount(10**6), tavily.usage
 
     def report_while_in_use(request):
@@ -161,7 +161,7 @@ def test_keys_of_one_busy_account_share_its_allowance_of_readings(site, tavily):
 
 
 @pytest.mark.parametrize("change", ["replace", "delete"])
-def test_the_readings_of_a_key_that_is_gone_still_count_against_its_account(site, tavily, change):
+def test_the_usage_checks_of_a_key_that_is_gone_still_count_against_its_account(site, tavily, change):
     account = SimulatedAccount(1000)
     site.add_entry(tavily, tavily.add_key(account=account, used=1), tavily.add_key(account=account, used=1))
     for _round in range(4):
@@ -204,13 +204,13 @@ def test_a_youcom_search_pays_for_the_pages_that_it_crawls(site, youcom, source,
     assert site.api("GET", "me")["creditsToday"] == (103 if source == "fetch" else 1)
 
 
-def test_a_reading_that_was_overtaken_is_no_reset(site, tavily):
+def test_a_usage_report_that_was_overtaken_is_no_reset(site, tavily):
     site.add_entry(tavily, key := tavily.add_key(used=110))
     earlier = timezone.now()
     site.refresh()
 
     tavily.keys[key].pay(-10)
-    read(site, 0, tavily, key, earlier)
+    check_usage(site, 0, tavily, key, earlier)
 
     assert site.pool()["remaining"] == 890
 

@@ -67,9 +67,9 @@ def test_keys_as_people_have_them(text):
 
 
 def test_full_width_separators_and_a_duplicate():
-    found = paste.parse("tvly-aaa，tvly-bbb；tvly-aaa\r\n", TAVILY)
+    items = paste.parse("tvly-aaa，tvly-bbb；tvly-aaa\r\n", TAVILY)
 
-    assert [(item.secret.reveal(), item.status) for item in found] == [
+    assert [(item.secret.reveal(), item.status) for item in items] == [
         ("tvly-aaa", "new"),
         ("tvly-bbb", "new"),
         ("tvly-aaa", "duplicate"),
@@ -108,11 +108,11 @@ def test_full_width_separators_and_a_duplicate():
     ],
 )
 def test_what_is_not_this_vendors_key_is_named_and_never_quoted(text, reason):
-    (found,) = paste.parse(text, TAVILY)
+    (item,) = paste.parse(text, TAVILY)
 
-    assert (found.status, found.secret) == ("unusable", None)
-    assert reason in found.note
-    assert text not in found.note
+    assert (item.status, item.secret) == ("unusable", None)
+    assert reason in item.note
+    assert text not in item.note
 
 
 def test_a_key_without_the_prefix_is_taken_alone_but_not_beside_usual_ones():

@@ -1,4 +1,4 @@
-"""Random use of a pool, inside and outside dshweb, with readings that come late and one by one."""
+"""Random use of a pool, inside and outside dshweb, with usage reports that come late and one by one."""
 
 import os
 import random
@@ -31,7 +31,7 @@ class World:
         self.accounts = [SimulatedAccount(self.allowance, used=chance.choice([0, 0, 30])) for _ in range(3)]
         self.history = []  # what each account had left, after every event
         self.lagging_since = None  # a place in the history, and its time
-        self.read_as_of = {}  # for each key, the place in the history that its latest reading showed
+        self.reported_as_of = {}  # for each key, the place in the history that its latest usage report showed
         self.refilled = {}
         self.keys = [self.new_key() for _ in range(4)]
         site.add_entry(vendor, *self.keys, plugin=plugin)
@@ -97,25 +97,25 @@ class World:
         if self.lagging_since and timezone.now() - self.lagging_since[1] > timedelta(minutes=10):
             self.stop_lagging()
 
-    def read_one(self):
+    def check_one(self):
         key = Key.objects.select_related("pool").get(position=self.chance.randrange(len(self.keys)))
-        self.reading(lambda: self.site.run(lambda engine: usage_checks.check_keys(engine, key.pool, [key])))
+        self.note_reports(lambda: self.site.run(lambda engine: usage_checks.check_keys(engine, key.pool, [key])))
 
-    def read_those_due(self):
-        self.reading(lambda: self.site.run(usage_checks.run_due_checks))
+    def check_those_due(self):
+        self.note_reports(lambda: self.site.run(usage_checks.run_due_checks))
 
-    def read_all(self):
-        self.reading(lambda: self.site.refresh(self.pool))
+    def check_all(self):
+        self.note_reports(lambda: self.site.refresh(self.pool))
 
-    def reading(self, read):
+    def note_reports(self, check_usage):
         self.vendor.requests.clear()
-        read()
+        check_usage()
         as_of = self.lagging_since[0] if self.lagging_since else len(self.history) - 1
-        self.read_as_of |= {request.key: as_of for request in self.vendor.requests}
+        self.reported_as_of |= {request.key: as_of for request in self.vendor.requests}
 
     def most_left(self, shown):
-        """What the accounts behind the keys in rotation had left at the oldest reading, or since a later refill."""
-        oldest = min(self.read_as_of.get(key, len(self.history) - 1) for key in self.keys)
+        """What the accounts behind the keys in rotation had left at the oldest report, or since a later refill."""
+        oldest = min(self.reported_as_of.get(key, len(self.history) - 1) for key in self.keys)
         usable = [key for key, row in zip(self.keys, shown["keys"], strict=True) if row["state"] == "active"]
         reachable = {self.vendor.keys[key].account.id for key in usable}
         return sum(max(moment[account] for moment in self.history[oldest:]) for account in reachable) / self.scale
@@ -131,9 +131,9 @@ EVENTS = {
     World.start_lagging: 1,
     World.stop_lagging: 1,
     World.wait: 4,
-    World.read_one: 8,
-    World.read_those_due: 2,
-    World.read_all: 1,
+    World.check_one: 8,
+    World.check_those_due: 2,
+    World.check_all: 1,
 }
 
 
@@ -157,7 +157,7 @@ def test_the_pool_never_overstates_and_a_key_with_credit_comes_back(site, simula
             site.change_key(index, world.pool, paused=False)
         for _round in range(8):
             world.wait(20)
-            world.read_those_due()
+            world.check_those_due()
             site.search()
 
         with_credit = [world.vendor.keys[key].can_pay(1) for key in world.keys]
