@@ -16,7 +16,7 @@ def list_approved() -> frozenset[tuple[str, str]]:
 
 
 def approve(vendor_id: str, url: str, *, by: Member) -> None:
-    """The caller has asked for the admin's password again."""
+    """The caller must first have asked for the admin's password again."""
     origin = origin_of(url.strip())
     if origin is None or len(origin) > 300 or not guard.is_public_https(origin):
         problem = _("Give a public HTTPS address. Any other can be allowed only in DSHWEB_TRUSTED_UPSTREAMS.")

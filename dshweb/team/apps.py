@@ -8,7 +8,7 @@ class TeamConfig(AppConfig):
     name = "dshweb.team"
 
     def ready(self) -> None:
-        """Follow the changes that members make, through allauth's own pages, to how they sign in."""
+        """When a member changes their password or second factor on allauth's pages, record it in the audit log."""
         from allauth.account.signals import password_changed
         from allauth.mfa.signals import authenticator_added, authenticator_removed, authenticator_reset
 

@@ -9,17 +9,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.core.causes import CallError, Cause
-from dshweb.core.db import sql
+from dshweb.team import sql
 from dshweb.team.models import Member
-
-_USED = """
-    SELECT member_id, SUM(CASE WHEN day = %s THEN credits ELSE 0 END), SUM(credits) FROM team_spend
-    WHERE day BETWEEN %s AND %s AND member_id IN ({}) GROUP BY member_id
-"""
-_ADD = """
-    INSERT INTO team_spend (member_id, day, credits) VALUES (%s, %s, %s)
-    ON CONFLICT (member_id, day) DO UPDATE SET credits = team_spend.credits + excluded.credits
-"""
 
 
 @dataclass(slots=True)
@@ -38,10 +29,8 @@ def next_month(day: date) -> datetime:
 
 def credits_used(member_ids: Collection[int], today: date) -> dict[int, CreditsUsed]:
     totals = {member_id: CreditsUsed() for member_id in member_ids}
-    if totals:
-        statement = _USED.format(", ".join(["%s"] * len(totals)))
-        for member_id, day, month in sql.fetch_all(statement, [today, today.replace(day=1), today, *totals]):
-            totals[member_id] = CreditsUsed(int(day), int(month))
+    for member_id, used_today, used_this_month in sql.sum_credits(totals, today):
+        totals[member_id] = CreditsUsed(used_today, used_this_month)
     return totals
 
 
@@ -51,28 +40,32 @@ def credits_used_by(member: Member) -> CreditsUsed:
 
 def charge(credits: Mapping[tuple[int, date], int]) -> None:
     """Charge each member on each day; a negative amount gives credit back."""
-    sql.execute_many(_ADD, [(member_id, day, amount) for (member_id, day), amount in credits.items() if amount])
+    sql.add_credits(credits)
 
 
 class BatchBudgets:
     """The budgets of the members in one batch of calls."""
 
     def __init__(self, members: Collection[Member], now: datetime) -> None:
-        self._now, self._today = now, now.date()
+        self._now = now
+        self._today = now.date()
         limited = {m.pk for m in members if m.daily_credits is not None or m.monthly_credits is not None}
         self._used = credits_used(limited, self._today)
         self._reserved: Counter[tuple[int, date]] = Counter()
 
     def check(self, member: Member, credits: int) -> None:
-        if (spent := self._used.get(member.pk)) is None:
+        """Raise `CallError` if a call of this cost would take the member over a budget."""
+        if member.pk not in self._used:
             return
-        wanted = credits + self._reserved[member.pk, self._today]
-        if member.monthly_credits is not None and spent.this_month + wanted > member.monthly_credits:
-            left = member.monthly_credits - spent.this_month - wanted + credits
-            raise self._refusal(_("monthly"), member.monthly_credits, left, credits, next_month(self._today))
-        if member.daily_credits is not None and spent.today + wanted > member.daily_credits:
-            left = member.daily_credits - spent.today - wanted + credits
-            raise self._refusal(_("daily"), member.daily_credits, left, credits, next_day(self._today))
+        used, reserved = self._used[member.pk], self._reserved[member.pk, self._today]
+        if member.monthly_credits is not None:
+            left = member.monthly_credits - used.this_month - reserved
+            if credits > left:
+                raise self._refusal(_("monthly"), member.monthly_credits, left, credits, next_month(self._today))
+        if member.daily_credits is not None:
+            left = member.daily_credits - used.today - reserved
+            if credits > left:
+                raise self._refusal(_("daily"), member.daily_credits, left, credits, next_day(self._today))
 
     def reserve(self, member: Member, credits: int) -> None:
         self._reserved[member.pk, self._today] += credits

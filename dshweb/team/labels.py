@@ -19,8 +19,9 @@ _JOINERS = "\u200c\u200d"  # invisible too, but Persian and some emoji need them
 
 def clean_label(label: str, *, field: str) -> str:
     """The label as it is to be stored. It may be empty."""
-    if found := label_problem(label := label.strip()):
-        raise InvalidInputError(found, {field: found})
+    label = label.strip()
+    if problem := label_problem(label):
+        raise InvalidInputError(problem, {field: problem})
     return label
 
 
@@ -32,9 +33,9 @@ def label_problem(label: str) -> str:
 
 
 def refuse_secret(name: str, *, field: str) -> None:
-    """For a name with rules of its own, once they have limited its length."""
-    if found := secret_problem(name):
-        raise InvalidInputError(found, {field: found})
+    """Refuse a name that holds a secret. Limit its length first, because searching a long text is slow."""
+    if problem := secret_problem(name):
+        raise InvalidInputError(problem, {field: problem})
 
 
 def secret_problem(text: str) -> str:
@@ -44,17 +45,17 @@ def secret_problem(text: str) -> str:
 
 
 def mask_known_secrets(text: str) -> str:
-    """`text` with a mask in place of each secret. It is for a name that no person is there to correct."""
+    """`text` with a mask in place of each secret. Use it where no person is there to correct a refused name."""
     return mask_secrets(text, _known_secrets(normalize_pasted(text)))
 
 
 def _known_secrets(text: str) -> Iterator[Secret]:
-    """Those of this server's secrets that may be in `text`. A key need not have its vendor's usual form.
+    """The server's own secrets that may be in `text`, since a key need not have a form that gives it away.
 
     The apps that hold them stand above this one, so their models are looked up and not imported.
     """
     keys = apps.get_model("pools", "Key").objects
-    # A mask ends as its key does, which spares decrypting thousands.
+    # A mask shows the end of its key, so only keys whose end is in the text need decrypting.
     likely = [pk for pk, mask in keys.values_list("pk", "mask") if mask.partition("…")[2] in text]
     yield from (key.secret for key in keys.filter(pk__in=likely))
 

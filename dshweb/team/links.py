@@ -14,10 +14,9 @@ from dshweb.core.db.locks import write_and_notify_workers, write_lock
 from dshweb.core.errors import NotFoundError
 from dshweb.team import audit, members, tokens
 from dshweb.team.models import Link, Member, Role
-from dshweb.team.tokens import digest
 
-INVITATION_LASTS = timedelta(days=7)
-RESET_LASTS = timedelta(days=1)
+INVITATION_LIFETIME = timedelta(days=7)
+RESET_LIFETIME = timedelta(days=1)
 _SERVED_AT = "served-at"
 
 
@@ -43,23 +42,23 @@ def url(request: HttpRequest, code: str) -> str:
 
 def for_first_admin() -> str:
     with write_lock():
-        return _issue(RESET_LASTS, role=Role.ADMIN)
+        return _issue(RESET_LIFETIME, role=Role.ADMIN)
 
 
 def invite(role: str, *, by: Member) -> str:
     with write_lock():
         audit.record(by, "member.invite", role)
-        return _issue(INVITATION_LASTS, role=role, issuer=by)
+        return _issue(INVITATION_LIFETIME, role=role, issuer=by)
 
 
 def reset_password(member: Member, *, keep_tokens: bool = False, by: Member | None) -> str:
-    """Their tokens are revoked now, and again when the link is used: until then, the old password can make more."""
+    """Make a password link. Tokens are revoked now and again when it is used, as the old password can make more."""
     with write_and_notify_workers():
         Link.objects.filter(member=member).delete()
         audit.record(by, "member.reset_link", member.name, "tokens kept" if keep_tokens else "")
         if not keep_tokens:
             _revoke_all_made_by(member, by=by)
-        return _issue(RESET_LASTS, role=member.role, member=member, issuer=by, keeps_tokens=keep_tokens)
+        return _issue(RESET_LIFETIME, role=member.role, member=member, issuer=by, keeps_tokens=keep_tokens)
 
 
 def pending() -> QuerySet[Link]:
@@ -72,13 +71,12 @@ def withdraw(link_id: int, *, by: Member) -> None:
 
 
 def withdraw_password_link(member: Member) -> None:
-    """For a member who has changed how they sign in. They need the link no more, and it would undo their change."""
-    with write_lock():
-        _withdraw_each(pending().filter(member=member), by=member)
+    """Call this under the write lock when a member has changed how they sign in: the link would undo their change."""
+    _withdraw_each(pending().filter(member=member), by=member)
 
 
 def find(code: str) -> Link:
-    link = pending().filter(digest=digest(code)).first()
+    link = pending().filter(digest=tokens.digest(code)).first()
     if link is None or (not link.issuer and not link.member and members.has_admin()):
         raise NotFoundError(_("This link has been used or has expired. Ask an admin for a new one."))
     return link
@@ -95,14 +93,16 @@ def redeem(code: str, name: str, password: str) -> Member:
         link.member.password = password_hash
         link.member.save(update_fields=["password"])
         audit.record(link.member, "member.password", link.member.name, "by link")
-        members.forget_sign_in(link.member, by=link.member)  # a lost phone is the other reason to need this link
+        members.remove_factors_and_links(
+            link.member, by=link.member
+        )  # a lost phone is the other reason to need this link
         if not link.keeps_tokens:
             _revoke_all_made_by(link.member, by=link.issuer)
         return link.member
 
 
 def _revoke_all_made_by(member: Member, *, by: Member | None) -> None:
-    """Their tokens, and the links that whoever held one of those could have made as a way back in."""
+    """Revoke the member's tokens, and their links too: whoever stole a token could have made one as a way back in."""
     tokens.revoke_all(member, by=by)
     _withdraw_each(pending().filter(issuer=member), by=by)
 
@@ -113,8 +113,8 @@ def _withdraw_each(links: QuerySet[Link], *, by: Member | None) -> None:
         audit.record(by, "member.withdraw_link", link.member.name if link.member else link.role)
 
 
-def _issue(lasts: timedelta, **fields: object) -> str:
+def _issue(lifetime: timedelta, **fields: object) -> str:
     code = secrets.token_hex(20)
     Link.objects.filter(expires_at__lte=timezone.now()).delete()
-    Link.objects.create(digest=digest(code), expires_at=timezone.now() + lasts, **fields)
+    Link.objects.create(digest=tokens.digest(code), expires_at=timezone.now() + lifetime, **fields)
     return code

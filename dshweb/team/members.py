@@ -45,29 +45,34 @@ def has_admin() -> bool:
 
 
 def hash_password(password: str | None) -> str:
-    """Check and hash a new password; None gives one that matches nothing. Slow on purpose, so call it unlocked."""
+    """Check and hash a new password; None gives one that matches nothing. Do not hold the write lock: it is slow."""
     try:
         if password is not None:
             validate_password(password)
     except ValidationError as error:
-        raise InvalidInputError(problem := " ".join(error.messages), {"password": problem}) from None
+        problem = " ".join(error.messages)
+        raise InvalidInputError(problem, {"password": problem}) from None
     return make_password(password)
 
 
 def add(name: str, role: str, password_hash: str, *, by: Member | None) -> Member:
-    """Only the command line can bring a removed member back: whoever takes their name takes their history."""
-    if len(name := name.strip()) <= labels.MAX_LENGTH:  # normalising a long text can take many seconds
+    """Only the command line (`by` is None) can reuse a removed member's name, because their history comes with it."""
+    name = name.strip()
+    if len(name) <= labels.MAX_LENGTH:  # normalising a long text can take many seconds
         name = unicodedata.normalize("NFKC", name)
     if not _NAME.fullmatch(name):
-        raise InvalidInputError(
-            problem := _("Use up to 64 letters, digits and . _ - + @, without spaces."), {"name": problem}
-        )
+        problem = _("Use up to 64 letters, digits and . _ - + @, without spaces.")
+        raise InvalidInputError(problem, {"name": problem})
     labels.refuse_secret(name, field="name")
     with write_and_notify_workers():
         member = Member.objects.filter(name__iexact=name).first() or Member()
         if member.pk and (member.is_active or by):
-            raise ConflictError(problem := _("The name %(name)s is taken.") % {"name": name}, {"name": problem})
-        member.name, member.role, member.password, member.is_active = name, role, password_hash, True
+            problem = _("The name %(name)s is taken.") % {"name": name}
+            raise ConflictError(problem, {"name": problem})
+        member.name = name
+        member.role = role
+        member.password = password_hash
+        member.is_active = True
         member.save()
         audit.record(by, "member.add", name, role)
     return member
@@ -86,10 +91,10 @@ def update(name: str, changes: Mapping[str, Any], *, seen: Mapping[str, Any] | N
             if theirs := {field: getattr(member, field) for field in changed if getattr(member, field) != seen[field]}:
                 raise MemberChangedError(theirs)
         if "role" in changed:
-            _step_down(member)
+            _give_up_role(member)
         for field, value in changed.items():
-            was, now = ("no limit" if one is None else one for one in (getattr(member, field), value))
-            audit.record(by, "member.change", member.name, f"{field}: {was} → {now}")
+            old, new = ("no limit" if each is None else each for each in (getattr(member, field), value))
+            audit.record(by, "member.change", member.name, f"{field}: {old} → {new}")
             setattr(member, field, value)
         member.save(update_fields=changed)
     return member
@@ -98,29 +103,28 @@ def update(name: str, changes: Mapping[str, Any], *, seen: Mapping[str, Any] | N
 def remove(name: str, *, by: Member) -> None:
     with write_and_notify_workers():
         member = get(name)
-        _step_down(member)
+        _give_up_role(member)
         deactivate(member, by=by)
 
 
 def deactivate(member: Member, *, by: Member | None) -> None:
-    """Call this inside `changing`. Unlike `remove`, it does not spare the last admin."""
+    """Call this inside `write_and_notify_workers`. Unlike `remove`, it does not spare the last admin."""
     member.is_active = False
     member.set_unusable_password()  # a session is bound to the password's hash, so this ends them all for good
     member.save()
     member.tokens.all().delete()
-    forget_sign_in(member, by=by)
+    remove_factors_and_links(member, by=by)
     audit.record(by, "member.remove", member.name)
 
 
-def forget_sign_in(member: Member, *, by: Member | None) -> None:
-    """Drop the member's second factor, and any link that would set their password."""
+def remove_factors_and_links(member: Member, *, by: Member | None) -> None:
     for factor in Authenticator.objects.filter(user=member).order_by("pk"):
         factor.delete()
         audit.record(by, "member.remove_factor", member.name, factor.type)
     Link.objects.filter(member=member).delete()
 
 
-def _step_down(member: Member) -> None:
+def _give_up_role(member: Member) -> None:
     if member.role == Role.ADMIN and not active().filter(role=Role.ADMIN).exclude(pk=member.pk).exists():
         raise ConflictError(_("%(name)s is the last admin. Make someone else an admin first.") % {"name": member.name})
     Link.objects.filter(issuer=member).delete()  # or an invitation that they kept would let them back in

@@ -12,12 +12,12 @@ class Role(models.TextChoices):
 
 
 class Member(AbstractBaseUser):
-    """A removed member keeps their row, inactive, so that history and the ledger keep their name."""
+    """A removed member keeps their row, inactive, so that history and past calls keep their name."""
 
     name = models.CharField(_("name"), max_length=64, unique=True)
     role = models.CharField(max_length=16, choices=Role)
     is_active = models.BooleanField(default=True)
-    daily_credits = models.PositiveIntegerField(null=True)
+    daily_credits = models.PositiveIntegerField(null=True)  # None is no limit
     monthly_credits = models.PositiveIntegerField(null=True)
 
     objects = BaseUserManager["Member"]()
@@ -55,7 +55,7 @@ class Link(models.Model):
     member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     issuer = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
-    keeps_tokens = models.BooleanField(default=False)  # or using a password link revokes its member's tokens
+    keeps_tokens = models.BooleanField(default=False)  # if False, using a password link revokes its member's tokens
 
 
 class Spend(models.Model):
@@ -71,7 +71,7 @@ class Spend(models.Model):
 
 class AuditEvent(models.Model):
     at = models.DateTimeField(default=timezone.now, db_index=True)
-    actor = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")  # none: the command line
+    actor = models.ForeignKey(Member, models.PROTECT, null=True, related_name="+")  # None is the command line
     action = models.CharField(max_length=32)
     target = models.CharField(max_length=200)
     detail = models.TextField()

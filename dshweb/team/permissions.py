@@ -8,7 +8,7 @@ from dshweb.team.models import Member, Role
 
 class Permission(StrEnum):
     SEE_STATUS = "see_status"  # entries' state, pools' totals, and one's own usage and tokens
-    EDIT_CONFIG = "edit_config"  # read and change entries, see masked keys, and probe
+    EDIT_CONFIG = "edit_config"  # read and change entries, see masked keys, and run connection tests
     MANAGE_KEYS = "manage_keys"
     MANAGE_TEAM = "manage_team"  # members, budgets, everyone's activity and the audit log
     MANAGE_SERVER = "manage_server"  # approved origins, plugins and alerts
@@ -27,6 +27,8 @@ def may(member: Member, permission: Permission) -> bool:
 
 @dataclass(frozen=True)
 class ActionLink:
+    """A link to the page where something can be done, shown only to members who have the permission it `needs`."""
+
     label: str
     needs: Permission
     view: str

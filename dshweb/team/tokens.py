@@ -9,10 +9,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from dshweb.core.db import sql
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.core.errors import InvalidInputError, NotFoundError
-from dshweb.team import audit, labels
+from dshweb.team import audit, labels, sql
 from dshweb.team.models import Member, Token, TokenScope
 from dshweb.team.permissions import Permission, may
 from providers.secret import Secret
@@ -29,16 +28,18 @@ def digest(secret: str) -> str:
 def create(
     member: Member, name: str, scope: str = TokenScope.SEARCH, expires_at: datetime | None = None, *, by: Member | None
 ) -> Secret:
-    if not (name := labels.clean_label(name, field="name")):
-        raise InvalidInputError(problem := _("Give the token a name of up to 64 characters."), {"name": problem})
+    name = labels.clean_label(name, field="name")
+    if not name:
+        problem = _("Give the token a name of up to 64 characters.")
+        raise InvalidInputError(problem, {"name": problem})
     if expires_at and expires_at <= timezone.now():
-        raise InvalidInputError(problem := _("The expiry must be in the future."), {"expiresAt": problem})
+        problem = _("The expiry must be in the future.")
+        raise InvalidInputError(problem, {"expiresAt": problem})
     secret = Secret(PREFIX + secrets.token_hex(24))
     with write_and_notify_workers():
         if member.tokens.count() >= MAX_PER_MEMBER:
-            raise InvalidInputError(
-                _("A member can have %(most)d tokens. Revoke one first.") % {"most": MAX_PER_MEMBER}
-            )
+            problem = _("A member can have %(most)d tokens. Revoke one first.") % {"most": MAX_PER_MEMBER}
+            raise InvalidInputError(problem)
         member.tokens.create(
             name=name, scope=scope, digest=digest(secret.reveal()), mask=secret.mask, expires_at=expires_at
         )
@@ -49,8 +50,8 @@ def create(
 def revoke(token_id: int, *, by: Member) -> Member:
     """Members revoke their own tokens, and admins anyone's. Returns whose it was."""
     with write_and_notify_workers():
-        reachable = Token.objects.all() if may(by, Permission.MANAGE_TEAM) else by.tokens.all()
-        token = reachable.select_related("member").filter(pk=token_id).first()
+        revocable = Token.objects.all() if may(by, Permission.MANAGE_TEAM) else by.tokens.all()
+        token = revocable.select_related("member").filter(pk=token_id).first()
         if token is None:
             raise NotFoundError(_("There is no such token."))
         delete(token, by=by)
@@ -58,7 +59,7 @@ def revoke(token_id: int, *, by: Member) -> Member:
 
 
 def delete(token: Token, *, by: Member | None) -> None:
-    """Call this inside `changing`."""
+    """Call this inside `write_and_notify_workers`."""
     token.delete()
     audit.record(by, "token.revoke", token.member.name, token.name)
 
@@ -80,7 +81,7 @@ def find(secret: str) -> Token | None:
 
 
 def should_record_use(token: Token, now: datetime) -> bool:
-    """Whether to store this use. The last use is kept to the minute, which spares a write at every call."""
+    """Whether to store this use, which happens at most once a minute. If so, `token` is updated in memory too."""
     if token.last_used_at and (now - token.last_used_at).total_seconds() < 60:
         return False
     token.last_used_at = now
@@ -88,6 +89,4 @@ def should_record_use(token: Token, now: datetime) -> bool:
 
 
 def record_use(token_ids: Collection[int], now: datetime) -> None:
-    sql.execute_many(
-        "UPDATE team_token SET last_used_at = %s WHERE id = %s", [(sql.to_db_time(now), pk) for pk in token_ids]
-    )
+    sql.set_last_used(token_ids, now)

@@ -122,6 +122,7 @@ def test_a_second_factor_is_asked_for_and_never_stored_in_the_clear(site, second
     sessions = [
         signing.b64_decode(row.session_data.lstrip(".").split(":")[0].encode()) for row in Session.objects.all()
     ]
+    assert sessions
     assert all(secret.encode() not in (signing.zlib.decompress(raw) if raw[0] == 0x78 else raw) for raw in sessions)
     assert browser.submit("/accounts/2fa/activate/", htmx=False, code=code()).status_code == 302
     recovery = re.search(r"\b\d{8}\b", browser.get("/accounts/2fa/codes/").text)[0]

@@ -74,9 +74,9 @@ def test_a_request_under_way_during_a_reset_makes_nothing(site, admin, monkeypat
 
     def find_just_before_the_reset(secret):
         monkeypatch.undo()
-        found = find(secret)
+        token = find(secret)
         links.reset_password(members.get("member"), by=admin)
-        return found
+        return token
 
     monkeypatch.setattr(tokens, "find", find_just_before_the_reset)
 
