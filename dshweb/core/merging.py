@@ -1,4 +1,4 @@
-"""The one deep merge. It is here, without Django, because the server and `dshweb sync` must layer configs alike."""
+"""Deep merging of configs. The server and `dshweb sync` must do it alike, so this module needs no Django."""
 
 from typing import Any
 

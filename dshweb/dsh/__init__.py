@@ -1,1 +1,1 @@
-"""Members' machines as the server knows them, and the set-ups that people bring from them."""
+"""Sharing entries with members' DSH installs, tracking their machines, and importing their set-ups."""

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy
 from dshweb.core.db.locks import write_lock
 from dshweb.core.errors import ForbiddenError, InvalidInputError, NotFoundError
 from dshweb.dsh import sharing
-from dshweb.dsh.client.patches import digest
+from dshweb.dsh.client.patch_rows import digest
 from dshweb.dsh.client.reasons import SkipReason
 from dshweb.dsh.models import Machine
 from dshweb.entries import snapshots
@@ -25,7 +25,7 @@ RANDOM_ID_LENGTH = 32  # of the id that `dshweb connect` gives a home
 
 
 class MachineState(TextChoices):
-    """The first that holds is a machine's status."""
+    """A machine's status is the first of these that is true of it."""
 
     EXPIRED = "expired", gettext_lazy("Token expired")
     BEHIND = "behind", gettext_lazy("Behind")
@@ -47,8 +47,8 @@ class SyncReport:
 @dataclass(frozen=True)
 class OutdatedEntry:
     id: str
-    has: int | None  # None: not yet brought down
-    current: int | None  # None: no longer shared
+    has: int | None  # None if the machine has never synced it
+    current: int | None  # None if it is no longer shared
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class MachineStatus:
     machine: Machine
     lags: list[OutdatedEntry]
     tools_differ: bool
-    not_applied: dict[str, SkipReason]  # among the entries that it does not lag in, as is `unchecked`
+    not_applied: dict[str, SkipReason]  # this and `unchecked` leave out the entries that are in `lags`
     unchecked: list[str]
 
     @property
@@ -76,16 +76,16 @@ class MachineStatus:
 
 
 def report(token: Token, uid: str, name: str, *, tools: bool, synced: SyncReport | None) -> None:
-    """With `synced` None, what the last report said of the shared entries stands."""
+    """Store what a machine says of itself. If `synced` is None, keep what it last said of the shared entries."""
     member = token.member
     name = labels.mask_known_secrets("".join(filter(str.isprintable, name))[:128])[:64] or "?"
     with write_lock():
         if not Token.objects.filter(pk=token.pk).exists():
             raise ForbiddenError(_("The dshweb token is missing, wrong, expired or revoked."))
-        own = Machine.objects.filter(token__member=member)
-        earlier = _under_other_members(uid, name, member)
-        machine = own.filter(uid=uid).first() or earlier.first() or Machine(uid=uid)
-        if own.exclude(uid=uid).count() >= MAX_PER_MEMBER:
+        own_machines = Machine.objects.filter(token__member=member)
+        former_listings = _under_other_members(uid, name, member)
+        machine = own_machines.filter(uid=uid).first() or former_listings.first() or Machine(uid=uid)
+        if own_machines.exclude(uid=uid).count() >= MAX_PER_MEMBER:
             problem = _("A member can have %(most)d machines. Forget one on the Machines page.")
             raise InvalidInputError(problem % {"most": MAX_PER_MEMBER})
         if machine.token_id != token.pk:
@@ -94,11 +94,16 @@ def report(token: Token, uid: str, name: str, *, tools: bool, synced: SyncReport
             if synced.revisions != machine.revisions:
                 listed = ", ".join(f"{row_id} {number}" for row_id, number in synced.revisions.items())
                 audit.record(member, "machine.sync", name, listed)
-            machine.revisions, machine.digests = synced.revisions, synced.digests
-            machine.skipped, machine.reasons = synced.skipped, synced.reasons
-        machine.token, machine.name, machine.tools, machine.reported_at = token, name, tools, timezone.now()
+            machine.revisions = synced.revisions
+            machine.digests = synced.digests
+            machine.skipped = synced.skipped
+            machine.reasons = synced.reasons
+        machine.token = token
+        machine.name = name
+        machine.tools = tools
+        machine.reported_at = timezone.now()
         machine.save()
-        earlier.delete()
+        former_listings.delete()
         Token.objects.filter(pk=token.pk).update(last_used_at=machine.reported_at)
 
 
@@ -110,7 +115,7 @@ def leave(member: Member, uid: str) -> None:
 
 
 def forget(machine_id: int, *, by: Member) -> None:
-    """For a machine that is gone. Its token stays valid, and its next `sync` would list it again."""
+    """Remove a machine that is gone. Its token stays valid, and its next `sync` would list it again."""
     with write_lock():
         machine = _visible_to(by).filter(pk=machine_id).first()
         if machine is None:
@@ -123,15 +128,15 @@ def list_statuses(viewer: Member) -> list[MachineStatus]:
     """Those that need attention come first."""
     entries = snapshots.list_entries()
     shared = {entry.id: sharing.for_sync(entry) for entry in sharing.synced(entries)}
-    current = {row_id: (sent["revision"], digest(sent)) for row_id, sent in shared.items()}
+    current = {row_id: (payload["revision"], digest(payload)) for row_id, payload in shared.items()}
     tools = routes.entry_for_tools(entries) is not None
     machines = _visible_to(viewer).order_by("token__member__name", "name", "pk")
-    found = [_standing(machine, current, tools) for machine in machines]
-    return sorted(found, key=lambda standing: list(MachineState).index(standing.status))
+    statuses = [_status_of(machine, current, tools) for machine in machines]
+    return sorted(statuses, key=lambda machine_status: list(MachineState).index(machine_status.status))
 
 
 def without_a_machine(viewer: Member) -> list[Member]:
-    """With `last_call`, which tells those who connected by hand from those who have not started."""
+    """Each member has `last_call`, which tells those who connected by hand from those who have not started."""
     members = Member.objects.filter(is_active=True).exclude(pk__in=Machine.objects.values("token__member"))
     visible = members if may(viewer, Permission.MANAGE_TEAM) else members.none()
     return list(visible.annotate(last_call=Max("tokens__last_used_at")).order_by("name"))
@@ -148,16 +153,16 @@ def _under_other_members(uid: str, name: str, member: Member) -> QuerySet[Machin
     return same_home if len(uid) >= RANDOM_ID_LENGTH else same_home.none()
 
 
-def _standing(machine: Machine, current: Mapping[str, tuple[int, str]], tools: bool) -> MachineStatus:
+def _status_of(machine: Machine, current: Mapping[str, tuple[int, str]], tools: bool) -> MachineStatus:
     """Whether a machine is current is decided here alone. `current` has each shared entry's revision and digest."""
-    lags, not_applied, unchecked = [], {}, []
+    status = MachineStatus(machine, lags=[], tools_differ=machine.tools != tools, not_applied={}, unchecked=[])
     for row_id in sorted({*machine.revisions, *current}):
-        revision, sent = current.get(row_id, (None, None))
-        has, reason = machine.revisions.get(row_id), machine.reasons.get(row_id)
-        if has != revision or machine.digests.get(row_id, sent) != sent:
-            lags.append(OutdatedEntry(row_id, has, revision))
+        revision, current_digest = current.get(row_id, (None, None))
+        reason = machine.reasons.get(row_id)
+        if machine.revisions.get(row_id) != revision or machine.digests.get(row_id, current_digest) != current_digest:
+            status.lags.append(OutdatedEntry(row_id, machine.revisions.get(row_id), revision))
         elif row_id in machine.skipped:
-            not_applied[row_id] = SkipReason(reason) if reason in list(SkipReason) else SkipReason.UNSTATED
+            status.not_applied[row_id] = SkipReason(reason) if reason in list(SkipReason) else SkipReason.UNSTATED
         elif reason or row_id not in machine.digests:
-            unchecked.append(row_id)
-    return MachineStatus(machine, lags, machine.tools != tools, not_applied, unchecked)
+            status.unchecked.append(row_id)
+    return status

@@ -10,9 +10,9 @@ class Machine(models.Model):
     token = models.ForeignKey(Token, models.CASCADE, related_name="machines")
     uid = models.CharField(max_length=64)  # chosen by the machine
     name = models.CharField(max_length=64)
-    tools = models.BooleanField(default=False)  # whether Tavily's tools were on at its last report
-    revisions = models.JSONField(default=dict)  # of the shared entries, by id
-    digests = models.JSONField(default=dict)  # of what it was sent for each; dshweb 0.1.0 reports none
+    tools = models.BooleanField(default=False)  # whether the team's MCP tools were on at its last report
+    revisions = models.JSONField(default=dict)  # the revision of each shared entry, by id
+    digests = models.JSONField(default=dict)  # a hash of what it was sent for each; dshweb 0.1.0 reports none
     skipped = models.JSONField(default=list)  # the ids among those that are not in effect in its DSH
-    reasons = models.JSONField(default=dict)  # a `harness.reasons.Reason` for those, and for any not checked
+    reasons = models.JSONField(default=dict)  # a `SkipReason` for each of those, and for any not checked
     reported_at = models.DateTimeField(default=timezone.now)

@@ -1,12 +1,13 @@
 """Putting a set-up's search keys into pools, and naming every credential that stays out."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.dsh.bundles import MODEL_KEY, TAVILY_SWITCH
-from dshweb.dsh.client.envfile import TOKEN
+from dshweb.dsh.client.dsh_names import ADDON_KEY, ADDON_SEARCH_SWITCH, ADDON_STRATEGY_FILE, MODEL_KEY
+from dshweb.dsh.client.envfile import TOKEN_VARIABLE
 from dshweb.dsh.client.setup_files import Setup
 from dshweb.dsh.setup_entries import EntryCandidate
 from dshweb.dsh.setup_report import ImportedKeys, ImportReport, safe_name
@@ -26,73 +27,74 @@ _STRATEGIES = {
 }
 
 
+@dataclass(repr=False)
 class KeyImporter:
-    """Call these inside `changing`."""
+    """Use this inside `write_and_notify_workers`."""
 
-    def __init__(self, setup: Setup, outcome: ImportReport, *, model_key: bool, by: Member) -> None:
-        self._setup, self._outcome, self._model_key, self._by = setup, outcome, model_key, by
+    setup: Setup
+    report: ImportReport
+    share_model_key: bool
+    by: Member
 
-    def add(self, candidates: Iterable[EntryCandidate]) -> None:
-        owners = {name: vendor for vendor in vendors().values() for name in vendor.key_variables}
-        for one in candidates:
-            if vendor := one.plugin.vendor:
-                owners.setdefault(one.reference, vendor)
-                if one.literal_key:
-                    self._pool(one.literal_key, vendor, one.reference, (one.id, "apiKey"))
-        for name, value in sorted(self._setup.credentials.items()):  # TAVILY_API_KEY, the primary, before its list
-            if name == TOKEN or tokens.PREFIX in value:
-                self._outcome.leave_out(_("A member's own dshweb token."), name)
-            elif name in owners:
-                self._pool(value, owners[name], name, (name,))
-            elif name != TAVILY_SWITCH:
-                self._outcome.leave_out(_("Not a key for a search vendor."), name)
-        for name in self._setup.outranked:
-            self._outcome.leave_out(_("Its other value, which DSH does not use: .credentials.yaml wins."), name)
-        for name in self._setup.records:
-            self._outcome.leave_out(_("One of DSH's own sign-ins."), name)
+    def add_keys(self, candidates: Iterable[EntryCandidate]) -> None:
+        vendor_by_name = {name: vendor for vendor in vendors().values() for name in vendor.key_variables}
+        for candidate in candidates:
+            if vendor := candidate.plugin.vendor:
+                vendor_by_name.setdefault(candidate.pool_name, vendor)
+                if candidate.literal_key:
+                    self._add_to_pool(candidate.literal_key, vendor, candidate.pool_name, (candidate.id, "apiKey"))
+        for name, value in sorted(self.setup.credentials.items()):  # so that X_API_KEY is pooled before X_API_KEYS
+            if name == TOKEN_VARIABLE or tokens.PREFIX in value:
+                self.report.leave_out(_("A member's own dshweb token."), name)
+            elif name in vendor_by_name:
+                self._add_to_pool(value, vendor_by_name[name], name, (name,))
+            elif name != ADDON_SEARCH_SWITCH:
+                self.report.leave_out(_("Not a key for a search vendor."), name)
+        for name in self.setup.outranked:
+            self.report.leave_out(_("Its other value, which DSH does not use: .credentials.yaml wins."), name)
+        for name in self.setup.records:
+            self.report.leave_out(_("One of DSH's own sign-ins."), name)
 
     def set_strategy(self) -> None:
-        """Only a pool that had no keys takes it: one that is in use keeps what its admin chose."""
-        if self._setup.strategy is None:
+        """Only a pool that had no keys takes the imported strategy. One that is in use keeps what its admin chose."""
+        if self.setup.strategy is None:
             return
-        strategy = _STRATEGIES.get(str(self._setup.strategy))
-        pool = pools.find("TAVILY_API_KEY")
-        added = sum(len(new.masks) for new in self._outcome.keys if pool and new.pool == pool.name)
+        strategy = _STRATEGIES.get(str(self.setup.strategy))
+        pool = pools.find(ADDON_KEY)
+        added = sum(len(new.masks) for new in self.report.keys if pool and new.pool == pool.name)
         if strategy is None:
-            self._outcome.leave_out(_("dshweb does not know this strategy."), "tavily-manager.json")
+            self.report.leave_out(_("dshweb does not know this strategy."), ADDON_STRATEGY_FILE)
         elif pool and added and added == pool.keys.count():
-            pools.set_strategy(pool, strategy, by=self._by)
-            self._outcome.settings[f"{pool.name}.strategy"] = strategy.value
+            pools.set_strategy(pool, strategy, by=self.by)
+            self.report.settings[f"{pool.name}.strategy"] = strategy.value
         elif pool is None or pool.strategy != strategy:
             why = _("A strategy comes only with a pool's first keys. Set it on the pool's page.")
-            self._outcome.leave_out(why, "tavily-manager.json")
+            self.report.leave_out(why, ADDON_STRATEGY_FILE)
 
-    def _pool(self, text: str, vendor: Vendor, name: str, source: tuple[str, ...]) -> None:
+    def _add_to_pool(self, text: str, vendor: Vendor, name: str, source: tuple[str, ...]) -> None:
         try:
             self._check(text, vendor, name)
-            pools.ensure(name, vendor, by=self._by)
-            found = keys.add(pools.get(name), text, by=self._by)
-        except InvalidInputError as refusal:
-            self._outcome.leave_out(refusal.message, *source)
+            pools.ensure(name, vendor, by=self.by)
+            pasted = keys.add(pools.get(name), text, by=self.by)
+        except InvalidInputError as error:
+            self.report.leave_out(error.message, *source)
             return
-        for item in found:
+        for item in pasted:
             if item.note:
-                self._outcome.leave_out(_("Part of it. %(why)s") % {"why": item.note}, *source)
-        masks = [item.secret.mask for item in found if item.secret and item.status == "new"]
-        duplicates = sum(item.status == "duplicate" for item in found)
-        self._outcome.keys.append(
-            ImportedKeys(safe_name(pools.canonical_name(name)), ".".join(map(safe_name, source)), masks, duplicates)
-        )
+                self.report.leave_out(_("Part of it. %(why)s") % {"why": item.note}, *source)
+        masks = [item.secret.mask for item in pasted if item.secret and item.status == "new"]
+        duplicates = sum(item.status == "duplicate" for item in pasted)
+        pool_name = safe_name(pools.canonical_name(name))
+        self.report.keys.append(ImportedKeys(pool_name, ".".join(map(safe_name, source)), masks, duplicates))
 
     def _check(self, text: str, vendor: Vendor, name: str) -> None:
         if not text.strip():
             raise InvalidInputError(_("It is empty."))
-        if not may(self._by, Permission.MANAGE_KEYS):
+        if not may(self.by, Permission.MANAGE_KEYS):
             raise InvalidInputError(_("Only admins can add keys."))
-        runs_models = MODEL_KEY in vendor.key_variables
-        self._outcome.has_model_key |= runs_models
-        own = self._setup.credentials.get(MODEL_KEY, "").strip()
-        if (runs_models and not self._model_key) or (not runs_models and own and own in text):
+        is_model_key = MODEL_KEY in vendor.key_variables
+        self.report.has_model_key |= is_model_key
+        if (is_model_key and not self.share_model_key) or (not is_model_key and self.setup.holds_model_key(text)):
             raise InvalidInputError(_("This person's own model key."))
         if problem := pools.name_problem(name, vendor):
             raise InvalidInputError(problem)

@@ -11,15 +11,11 @@ _RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.I)
 
 
 def safe_name(name: object) -> str:
-    """A name from a file. A missing space or a line of its own turns a key into a name, so those are not shown."""
+    """A name from a file, or an ellipsis if it might be a key. A typing mistake can put a key where a name goes."""
     text = str(name)
     prefixes = (tokens.PREFIX, *(vendor.key_prefix for vendor in vendors().values()))
-    plain = (
-        _NAME.fullmatch(text)
-        and not _RANDOM.search(text)
-        and not any(text.removeprefix(".").startswith(p) for p in prefixes)
-    )
-    return text if plain else "…"
+    may_be_key = _RANDOM.search(text) or text.removeprefix(".").startswith(prefixes)
+    return text if _NAME.fullmatch(text) and not may_be_key else "…"
 
 
 @dataclass
@@ -59,4 +55,4 @@ class ImportReport:
 
     @property
     def changes_something(self) -> bool:
-        return any(entry.chosen for entry in self.entries) or any(k.masks for k in self.keys) or bool(self.settings)
+        return any(entry.chosen for entry in self.entries) or any(new.masks for new in self.keys) or bool(self.settings)

@@ -1,4 +1,4 @@
-"""The difference that a new home patch makes, told as what will be in effect, field by field."""
+"""Describing, field by field, how a new home patch would change the values in effect."""
 
 import json
 import re
@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from dshweb.dsh.client.config_paths import ABSENT, children
-from dshweb.dsh.client.layers import Layers, config_of
-from dshweb.dsh.client.patches import Patch, Row, digest
+from dshweb.dsh.client.layers import Layers
+from dshweb.dsh.client.patch_rows import Row, digest
+from dshweb.dsh.client.patches import Patch
 from dshweb.dsh.client.yaml_dialect import Expression
 
 _SECRET_NAME = re.compile(r"(key|token|secret|password|passphrase|credential|authorization|cookie)$", re.I)
@@ -16,43 +17,43 @@ _LONG_LITERAL = re.compile(r"""['"`][^'"`\s]{8}""")
 
 def describe(layers: Layers, new: Patch) -> Iterator[str]:
     old = layers.home.patch
-    before, after = layers.under(old.rows), layers.under(new.rows)
-    ours = {one.id: one for one in old.ours + new.ours}
-    for row_id, one in ours.items():
+    before = layers.compose_profiles(old.rows)
+    after = layers.compose_profiles(new.rows)
+    for row_id, managed in {managed.id: managed for managed in old.managed_rows + new.managed_rows}.items():
         profiles = [profile for profile in layers.profiles if row_id in before[profile] or row_id in after[profile]]
-        found: dict[str, list[str]] = {}
+        profiles_by_line: dict[str, list[str]] = {}
         for profile in profiles:
-            for line in _lines(before[profile].get(row_id), after[profile].get(row_id)):
-                found.setdefault(line, []).append(profile)
-        if not found and all(earlier.id != row_id for earlier in old.ours):
-            found[f"= pins {', '.join(one.names)} as it is"] = profiles
-        if found:
+            for line in _row_changes(before[profile].get(row_id, {}), after[profile].get(row_id, {})):
+                profiles_by_line.setdefault(line, []).append(profile)
+        if not profiles_by_line and all(earlier.id != row_id for earlier in old.managed_rows):
+            profiles_by_line[f"= pins {', '.join(managed.names)} as it is"] = profiles
+        if profiles_by_line:
             yield f"  {row_id}"
-            for line, where in found.items():
-                yield f"    {line}" + ("" if where == profiles else f"  (profile {', '.join(where)})")
-            if one in new.ours and (kept := [name for name in config_of(one.row) if name not in one.names]):
-                yield f"      keeps {', '.join(kept)}"
+            for line, affected in profiles_by_line.items():
+                yield f"    {line}" + ("" if affected == profiles else f"  (profile {', '.join(affected)})")
+            if managed in new.managed_rows and managed.inherited:
+                yield f"      keeps {', '.join(managed.inherited)}"
 
 
-def _lines(before: Row | None, after: Row | None) -> Iterator[str]:
-    if before and after and before.get("disabled") and not after.get("disabled"):
+def _row_changes(before: Row, after: Row) -> Iterator[str]:
+    if after and before.get("disabled") and not after.get("disabled"):
         yield "~ switched on"
-    yield from _differences((before or {}).get("config") or {}, (after or {}).get("config") or {}, ())
+    yield from _differences(before.get("config") or {}, after.get("config") or {}, ())
 
 
 def _differences(before: Any, after: Any, path: tuple[str, ...]) -> Iterator[str]:
-    sides: list[Any] = [{} if side is ABSENT else side for side in (before, after)]
+    old, new = children(before), children(after)
+    both_objects = all(side is ABSENT or isinstance(side, dict) for side in (before, after))
     place = ".".join(path) or "config"
-    if (all(isinstance(side, dict) for side in sides) and any(sides)) or _are_same_rows(before, after):
-        old, new = map(children, sides)
+    if (both_objects and (old or new)) or _are_same_rows(before, after):
         for name in old | new:
             yield from _differences(old.get(name, ABSENT), new.get(name, ABSENT), (*path, name))
     elif before is ABSENT:
-        yield f"+ {place}: {_shown(after, path)}"
+        yield f"+ {place}: {_format_value(after, path)}"
     elif after is ABSENT:
-        yield f"- {place}: {_shown(before, path)}"
+        yield f"- {place}: {_format_value(before, path)}"
     elif digest(before) != digest(after):
-        yield f"~ {place}: {_shown(before, path)} -> {_shown(after, path)}"
+        yield f"~ {place}: {_format_value(before, path)} -> {_format_value(after, path)}"
 
 
 def _are_same_rows(before: Any, after: Any) -> bool:
@@ -64,19 +65,17 @@ def _are_same_rows(before: Any, after: Any) -> bool:
     return any(not name.startswith("#") for name in common) and common == [name for name in new if name in old]
 
 
-def _shown(value: Any, path: tuple[str, ...]) -> str:
-    """The member's own secrets stay off the screen, and out of a scheduled run's log."""
+def _format_value(value: Any, path: tuple[str, ...]) -> str:
+    """Secrets are hidden, to keep the member's own off the screen and out of a scheduled run's log."""
+    is_secret = bool(path and _SECRET_NAME.search(path[-1]))
     match value:
         case dict():
-            return "{" + ", ".join(f"{name}: {_shown(item, (*path, name))}" for name, item in value.items()) + "}"
+            fields = (f"{name}: {_format_value(item, (*path, name))}" for name, item in value.items())
+            return "{" + ", ".join(fields) + "}"
         case list():
-            return "[" + ", ".join(_shown(item, path) for item in value) + "]"
-        case Expression(source) if not (_is_secret(path) and _LONG_LITERAL.search(source)):
+            return "[" + ", ".join(_format_value(item, path) for item in value) + "]"
+        case Expression(source) if not (is_secret and _LONG_LITERAL.search(source)):
             return f"!!js {source}"
-        case str() | Expression() if _is_secret(path):
+        case str() | Expression() if is_secret:
             return "(hidden)"
     return json.dumps(value, ensure_ascii=False)
-
-
-def _is_secret(path: tuple[str, ...]) -> bool:
-    return bool(path and _SECRET_NAME.search(path[-1]))

@@ -2,7 +2,7 @@
 
 
 def gettext_noop(message: str) -> str:
-    """Marks a sentence for the catalogue. The pages translate it; a member's machine has no Django to do so."""
+    """Mark a sentence for the pages to translate. A member's machine has no Django, and shows it as it is."""
     return message
 
 
@@ -15,10 +15,12 @@ class UnreadableFileError(CommandError):
 
     def __init__(self, file: str, line: int, reason: str) -> None:
         super().__init__(f"{file}, line {line}: {reason}")
-        self.file, self.line, self.reason = file, line, reason
+        self.file = file
+        self.line = line
+        self.reason = reason
 
 
-def decoded(file: str, content: bytes) -> str:
+def decode_file(file: str, content: bytes) -> str:
     """A byte-order mark stays in the text, so that the file can be written back with it."""
     try:
         return content.decode()

@@ -9,17 +9,17 @@ ABSENT: Any = object()
 
 
 def children(value: Any) -> dict[str, Any]:
-    """An item of a list that has no id of its own goes by its position, as `#0`."""
+    """An object's fields by name, or a list's rows by id. An item with no usable id is named by position, as `#0`."""
     if not isinstance(value, list):
         return dict(value) if isinstance(value, dict) else {}
-    found: dict[str, Any] = {}
+    items: dict[str, Any] = {}
     for index, item in enumerate(value):
         name = item.get("id") if isinstance(item, dict) else None
-        found[name if isinstance(name, str) and not name.startswith("#") and name not in found else f"#{index}"] = item
-    return found
+        items[name if isinstance(name, str) and not name.startswith("#") and name not in items else f"#{index}"] = item
+    return items
 
 
-def at(config: Any, path: Sequence[str]) -> Any:
+def value_at(config: Any, path: Sequence[str]) -> Any:
     for name in path:
         config = children(config).get(name, ABSENT)
     return config
@@ -33,10 +33,14 @@ def replaced(config: Any, path: RowPath, value: Any) -> Any:
 
 
 def reverted(config: Any, below: Any, paths: Sequence[RowPath]) -> Any:
-    """`config` with what `below` has, or lacks, at these paths. A row that was taken out of a list stays out."""
-    items, originals = children(config), children(below)
-    for name in dict.fromkeys(path[0] for path in paths if path[0] in items or isinstance(config, dict)):
-        inner, value = [path[1:] for path in paths if path[0] == name], items.get(name)
+    """A copy of `config` in which these paths are as in `below`. An object that this empties is reverted as a whole."""
+    items = children(config)
+    originals = children(below)
+    for name in dict.fromkeys(path[0] for path in paths):
+        if name not in items and not isinstance(config, dict):
+            continue  # a row that was taken out of a list stays out
+        inner = [path[1:] for path in paths if path[0] == name]
+        value = items.get(name)
         if all(inner) and isinstance(value, dict | list) and (rest := reverted(value, originals.get(name), inner)):
             items[name] = rest
         elif name in originals:

@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from dshweb.dsh.client import text_lines
 from dshweb.dsh.client.command_errors import CommandError
 
-TOKEN = "DSHWEB_TOKEN"
+ENV_FILE = ".env"
+TOKEN_VARIABLE = "DSHWEB_TOKEN"
 
-# It also keeps the token off the first line, where DSH takes a byte-order mark for part of the name.
+# This comment marks the token as dshweb's, and keeps it off line 1, where DSH misreads a byte-order mark.
 # It has no quotes of any kind, since one would close a quote that the member has left open.
 _COMMENT = "# Added by dshweb connect; dshweb disconnect takes it out."
-_OURS = re.compile(rf"{re.escape(_COMMENT)}[ \t]*[\r\n]+{TOKEN}=[^\r\n]*(?:\r\n|\r|\n)?")
+_TOKEN_LINES = re.compile(rf"{re.escape(_COMMENT)}[ \t]*[\r\n]+{TOKEN_VARIABLE}=[^\r\n]*(?:\r\n|\r|\n)?")
 
-# Node's grammar, which refuses nothing. A quote cannot be escaped, and what follows the closing one is dropped.
+# DSH reads the file as Node does. A quote cannot be escaped, and what follows the closing one is dropped.
 _STATEMENT = re.compile(
-    r"""[ \t]*\#.*
-    | (?P<name>[^=\n]*) (?: =[ \t]* (?: (?P<quoted>"[^"]*"|'[^']*'|`[^`]*`) | (?P<bare>[^\#\n]*) ) )? .*""",
+    r"""[ \t]*\#.*\n?
+    | (?P<name>[^=\n]*) (?: =[ \t]* (?: (?P<quoted>"[^"]*"|'[^']*'|`[^`]*`) | (?P<bare>[^\#\n]*) ) )? .*\n?""",
     re.X,
 )
 
@@ -30,11 +31,11 @@ def skipped_lines(text: str) -> list[int]:
 
 
 def with_token(file: str, text: str, token: str) -> str:
-    if values(text).get(TOKEN) == token and _OURS.search(text):
+    if values(text).get(TOKEN_VARIABLE) == token and _TOKEN_LINES.search(text):
         return text
     newline = text_lines.newline_of(text)
-    added = f"{text_lines.ended(without_token(text))}{_COMMENT}{newline}{TOKEN}={token}{newline}"
-    if values(added).get(TOKEN) != token:
+    added = f"{text_lines.with_final_newline(without_token(text))}{_COMMENT}{newline}{TOKEN_VARIABLE}={token}{newline}"
+    if values(added).get(TOKEN_VARIABLE) != token:
         raise CommandError(
             f"DSH would not find a token at the end of {file}. Save the file with LF or CRLF line breaks."
         )
@@ -42,20 +43,21 @@ def with_token(file: str, text: str, token: str) -> str:
 
 
 def without_token(text: str) -> str:
-    return _OURS.sub("", text)
+    return _TOKEN_LINES.sub("", text)
 
 
 def _statements(text: str) -> Iterator[tuple[int, str, str | None]]:
-    """The line, name and value of each. One that sets nothing has None."""
-    text, line, counted = text.removeprefix(text_lines.BOM).replace("\r", ""), 1, 0
-    for found in _STATEMENT.finditer(text):
-        line, counted = line + text.count("\n", counted, found.start()), found.start()
-        if found["name"] is not None and found[0].strip():
-            name = found["name"].strip().removeprefix("export ").strip()
-            yield line, name, _value(found["quoted"], found["bare"]) if name else None
+    """Yield each statement's line number, name and value. The value is None if the statement sets nothing."""
+    text = text.removeprefix(text_lines.BOM).replace("\r", "")
+    line = 1
+    for statement in _STATEMENT.finditer(text):
+        if statement["name"] is not None and statement[0].strip():
+            name = statement["name"].strip().removeprefix("export ").strip()
+            yield line, name, _unquote(statement["quoted"], statement["bare"]) if name else None
+        line += statement[0].count("\n")
 
 
-def _value(quoted: str | None, bare: str | None) -> str | None:
+def _unquote(quoted: str | None, bare: str | None) -> str | None:
     if quoted is None:
         return bare and bare.strip()
     return quoted[1:-1].replace("\\n", "\n") if quoted.startswith('"') else quoted[1:-1]

@@ -1,4 +1,4 @@
-"""Writing as DSH does: hold `FILE.lock`, write a sibling, and rename it over the file."""
+"""Locking a file as DSH does: the writer creates `FILE.lock`, and puts its process id in it."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from dshweb.core import atomic_files
 from dshweb.dsh.client.command_errors import CommandError
 
 WAIT_SECONDS = 2
@@ -17,11 +18,11 @@ WAIT_SECONDS = 2
 def locked(file: Path) -> Iterator[None]:
     lock = file.with_name(f"{file.name}.lock")
     deadline = time.monotonic() + WAIT_SECONDS
-    while not _claim(lock):
-        late = time.monotonic() > deadline
-        if _take_over(lock, late):
+    while not _try_lock(lock):
+        timed_out = time.monotonic() > deadline
+        if _remove_if_stale(lock, timed_out):
             continue
-        if late:
+        if timed_out:
             raise CommandError(f"Another program is writing {file}. Try again; if none is, delete {lock}.")
         time.sleep(0.05)
     try:
@@ -30,67 +31,42 @@ def locked(file: Path) -> Iterator[None]:
         lock.unlink(missing_ok=True)
 
 
-def replace(file: Path, text: str | None) -> None:
-    """None deletes the file. A link into a folder of dotfiles stays a link."""
-    target = file.resolve()
-    temporary = target.with_name(f"{target.name}.dshweb-new")  # one name, so that a killed run's is cleared away
-    temporary.unlink(missing_ok=True)
-    if text is None:
-        target.unlink(missing_ok=True)
-        return
+def _try_lock(lock: Path) -> bool:
     try:
-        with open(temporary, "xb", opener=_private) as stream:
-            stream.write(text.encode())
-            stream.flush()
-            os.fsync(stream.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
-def _claim(lock: Path) -> bool:
-    try:
-        with open(lock, "xb", opener=_private) as stream:
-            stream.write(b"%d\n" % os.getpid())
+        atomic_files.create_private_file(lock, b"%d\n" % os.getpid())
     except FileExistsError:
         return False
     return True
 
 
-def _take_over(lock: Path, late: bool) -> bool:
+def _remove_if_stale(lock: Path, timed_out: bool) -> bool:
     """Remove a lock whose holder has died. A second lock keeps two contenders from removing each other's."""
     with suppress(FileNotFoundError):
-        record = lock.read_bytes()
-        # A lock that is still empty after the whole wait is from a writer that was killed before it could sign.
-        if not (_has_exited(int(record)) if record.strip().isdigit() else late and not record):
+        content = lock.read_bytes()
+        holder_died = content.strip().isdigit() and _has_exited(int(content))
+        killed_while_locking = timed_out and not content  # it created the lock, but never wrote its process id
+        if not (holder_died or killed_while_locking):
             return False
-        claim = lock.with_name(f"{lock.name}.takeover-{hashlib.sha256(record).hexdigest()[:16]}")
-        if not _claim(claim):
-            return _take_over(claim, late)
+        takeover_lock = lock.with_name(f"{lock.name}.takeover-{hashlib.sha256(content).hexdigest()[:16]}")
+        if not _try_lock(takeover_lock):
+            return _remove_if_stale(takeover_lock, timed_out)
         try:
-            if lock.read_bytes() == record:
+            if lock.read_bytes() == content:
                 lock.unlink()
         finally:
-            claim.unlink()
+            takeover_lock.unlink()
         return True
     return False
 
 
 def _has_exited(pid: int) -> bool:
-    if sys.platform == "win32":  # where signal 0 is Ctrl+C
-        import _winapi
-
-        try:
-            _winapi.CloseHandle(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid))
-        except OSError as error:
-            return not isinstance(error, PermissionError)
-        return False
     try:
-        os.kill(pid, 0)
+        if sys.platform == "win32":  # where signal 0 is Ctrl+C
+            import _winapi
+
+            _winapi.CloseHandle(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid))
+        else:
+            os.kill(pid, 0)
     except (OSError, OverflowError) as error:
         return not isinstance(error, PermissionError)
     return False

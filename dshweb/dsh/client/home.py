@@ -1,4 +1,4 @@
-"""DSH's home folder: each file as it was first read, and changing several together."""
+"""DSH's home folder. Each file is read once, so a `Home` shows the old contents even after it has written new ones."""
 
 import json
 import os
@@ -10,18 +10,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from dshweb.core import atomic_files
 from dshweb.dsh.client import envfile, file_locks, yaml_dialect
-from dshweb.dsh.client.command_errors import CommandError, decoded
+from dshweb.dsh.client.command_errors import CommandError, decode_file
+from dshweb.dsh.client.dsh_names import PATCH_FILE
 from dshweb.dsh.client.patches import Patch
 
-PATCH, ENV, CONNECTION = "cordis.patch.yml", ".env", "dshweb.json"
-SETTINGS, CREDENTIALS = "settings.yaml", ".credentials.yaml"
+CONNECTION_FILE = "dshweb.json"
 
 
 @dataclass(frozen=True)
 class Connection:
     url: str
-    created: list[str]  # the files that were not there before
+    created: list[str]  # the files that `connect` created, which `disconnect` may delete
     machine: str = field(default_factory=lambda: secrets.token_hex(16))
 
     @property
@@ -32,7 +33,7 @@ class Connection:
 class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._read: dict[str, str | None] = {}
+        self._texts: dict[str, str | None] = {}
 
     @classmethod
     def of_this_user(cls) -> "Home":
@@ -42,39 +43,23 @@ class Home:
         return str(self.folder / name)
 
     def text(self, name: str) -> str | None:
-        if name not in self._read:
-            self._read[name] = self._on_disk(name)
-        return self._read[name]
-
-    def patch_at(self, name: str) -> Patch:
-        return Patch(self.path(name), self.text(name) or "")
+        if name not in self._texts:
+            self._texts[name] = self._read(name)
+        return self._texts[name]
 
     @cached_property
     def patch(self) -> Patch:
-        return self.patch_at(PATCH)
+        return self.read_patch(PATCH_FILE)
 
     @property
     def token(self) -> str:
-        return envfile.values(self.text(ENV) or "").get(envfile.TOKEN, "")
-
-    @property
-    def settings(self) -> dict[str, dict[str, Any]]:
-        sections = yaml_dialect.mapping_in(self.path(SETTINGS), self.text(SETTINGS) or "")
-        return {name: fields for name, fields in sections.items() if isinstance(fields, dict)}
-
-    @property
-    def profiles(self) -> list[str]:
-        """With `web`, where DSH's own forms save, first."""
-        found = {
-            file.parent.name for name in ("package.json", PATCH) for file in self.folder.glob(f"profiles/*/{name}")
-        }
-        return sorted(found, key=lambda name: (name != "web", name))
+        return envfile.values(self.text(envfile.ENV_FILE) or "").get(envfile.TOKEN_VARIABLE, "")
 
     @cached_property
     def connection(self) -> Connection | None:
         """None if the file is missing or damaged: connecting again writes a new one."""
         try:
-            stored = json.loads(self.text(CONNECTION) or "")
+            stored = json.loads(self.text(CONNECTION_FILE) or "")
         except (ValueError, CommandError):
             return None
         match stored:
@@ -82,11 +67,17 @@ class Home:
                 return Connection(url, created, machine)
         return None
 
+    def read_patch(self, name: str) -> Patch:
+        return Patch(self.path(name), self.text(name) or "")
+
+    def read_mapping(self, name: str) -> dict[str, Any]:
+        return yaml_dialect.parse_mapping(self.path(name), self.text(name) or "")
+
     def differing(self, texts: Mapping[str, str | None]) -> list[str]:
         return [name for name, text in texts.items() if text != self.text(name)]
 
     def write(self, texts: Mapping[str, str | None]) -> None:
-        """In the order given, and only if no file has changed since it was read. None deletes a file."""
+        """Write the files in the order given, unless one has changed since it was read. None deletes a file."""
         names = self.differing(texts)
         if not names:
             return
@@ -94,15 +85,15 @@ class Home:
         with ExitStack() as locks:
             for name in sorted(texts):
                 locks.enter_context(file_locks.locked(self.folder / name))
-                if self._on_disk(name) != self.text(name):
+                if self._read(name) != self.text(name):
                     raise CommandError(
                         f"{self.path(name)} has just changed. Nothing was written; run the command again."
                     )
             for name in names:
-                file_locks.replace(self.folder / name, texts[name])
+                atomic_files.write_text(self.folder / name, texts[name])
 
-    def _on_disk(self, name: str) -> str | None:
+    def _read(self, name: str) -> str | None:
         try:
-            return decoded(self.path(name), (self.folder / name).read_bytes())
+            return decode_file(self.path(name), (self.folder / name).read_bytes())
         except FileNotFoundError:
             return None

@@ -6,42 +6,25 @@ from dshweb.dsh.client.command_errors import gettext_noop
 
 
 class SkipReason(StrEnum):
-    GATEWAY_ROW = "gateway_row"
-    NO_SUCH_ROW = "no_such_row"
-    OTHER_PLUGIN = "other_plugin"
-    NEEDS_SECRET = "needs_secret"
-    REFUSED = "refused"
-    SWITCHED_OFF = "switched_off"
-    PRESET_COPY = "preset_copy"
-    OUTRANKED = "outranked"
-    UNCHECKED = "unchecked"
-    UNSTATED = "unstated"  # the machine gave no reason that this version of dshweb knows
+    text: str
 
-    @property
-    def text(self) -> str:
-        return _TEXTS[self]
+    def __new__(cls, value: str, text: str = "") -> "SkipReason":
+        """Each member is the value that a machine reports, followed by the words that people see."""
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.text = text
+        return member
 
-
-# For these, no row is written.
-LEFT_OUT = {
-    SkipReason.GATEWAY_ROW,
-    SkipReason.NO_SUCH_ROW,
-    SkipReason.OTHER_PLUGIN,
-    SkipReason.NEEDS_SECRET,
-    SkipReason.REFUSED,
-}
-
-_TEXTS = {
-    SkipReason.GATEWAY_ROW: gettext_noop("that row connects DSH to the gateway"),
-    SkipReason.NO_SUCH_ROW: gettext_noop("this DSH has no such row, and dshweb installs nothing"),
-    SkipReason.OTHER_PLUGIN: gettext_noop("in this DSH that row is another plugin, or a group of rows"),
-    SkipReason.NEEDS_SECRET: gettext_noop("it needs a secret, and the team's never come down"),
-    SkipReason.REFUSED: gettext_noop("DSH, or one of its plugins, does not start with these values"),
-    SkipReason.SWITCHED_OFF: gettext_noop("that plugin is switched off in this DSH"),
-    SkipReason.PRESET_COPY: gettext_noop(
-        "an agent preset runs a copy of that plugin, which dshweb cannot safely change"
-    ),
-    SkipReason.OUTRANKED: gettext_noop("a default preset that is chosen in this DSH outranks it"),
-    SkipReason.UNCHECKED: gettext_noop("it is written, but DSH was not seen to run with it"),
-    SkipReason.UNSTATED: gettext_noop("it does not fit this DSH"),
-}
+    GATEWAY_ROW = "gateway_row", gettext_noop("that row connects DSH to the gateway")
+    NO_SUCH_ROW = "no_such_row", gettext_noop("this DSH has no such row, and dshweb installs nothing")
+    OTHER_PLUGIN = "other_plugin", gettext_noop("in this DSH that row is another plugin, or a group of rows")
+    NEEDS_SECRET = "needs_secret", gettext_noop("it needs a secret, and the team's never come down")
+    REFUSED = "refused", gettext_noop("DSH, or one of its plugins, does not start with these values")
+    SWITCHED_OFF = "switched_off", gettext_noop("that plugin is switched off in this DSH")
+    PRESET_COPY = (
+        "preset_copy",
+        gettext_noop("an agent preset runs a copy of that plugin, which dshweb cannot safely change"),
+    )
+    OUTRANKED = "outranked", gettext_noop("a default preset that is chosen in this DSH outranks it")
+    UNCHECKED = "unchecked", gettext_noop("it is written, but DSH was not seen to run with it")
+    UNSTATED = "unstated", gettext_noop("it does not fit this DSH")  # the machine gave no reason that is known here

@@ -1,4 +1,4 @@
-"""The member's side of /gateway/harness. An answer is checked before it gets near a file."""
+"""Calling /gateway/harness from a member's machine. Each answer is checked before anything is written from it."""
 
 import ipaddress
 import json
@@ -14,14 +14,15 @@ import httpx2
 
 from dshweb.core.environment import origin_of
 from dshweb.dsh.client.command_errors import CommandError
-from dshweb.dsh.client.patches import digest
+from dshweb.dsh.client.patch_rows import digest
 from dshweb.dsh.client.reasons import SkipReason
 from dshweb.dsh.client.yaml_dialect import EXPRESSION_KEY
 
-SEARCH_BASE, MCP_PATH = "/gateway/dsh/v1", "/gateway/mcp"
+TOKEN_PREFIX = "dshw_"
+SEARCH_BASE = "/gateway/dsh/v1"
+MCP_PATH = "/gateway/mcp"
 
-_PAGE = re.compile(r"(/gateway/(dsh/v1|v1|mcp)|/connect|/accounts/login)?/*$")
-_TOKEN = re.compile(r"dshw_[A-Za-z0-9_-]+")
+_PAGE_SUFFIX = re.compile(r"(/gateway/(dsh/v1|v1|mcp)|/connect|/accounts/login)?/*$")
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class SharedEntry:
     package: str
     revision: int
     config: dict[str, Any]
-    defaults: dict[str, Any]  # of the objects that `config` touches, which DSH would no longer fill in
-    withheld: list[list[str]]  # the paths of the team's secrets, which never come down
+    defaults: dict[str, Any]  # the defaults of the objects that `config` sets in part, which DSH would not fill in
+    withheld: list[list[str]]  # the paths of the team's secrets, which the server never sends
     valid: bool  # whether the plugin starts without those
     digest: str  # of all that the server sent, which a newer schema can change within one revision
 
@@ -43,22 +44,14 @@ class TeamSettings:
     shared: list[SharedEntry]
 
 
-def address(typed: str) -> str:
-    """The server's own address, from that or from the address of its Connect page."""
+def parse_address(typed: str) -> str:
+    """The server's own address. People also paste that of its Connect page, its sign-in page or its gateway."""
     origin = origin_of(typed.strip())
     if origin is None:
         raise CommandError(
             "Give dshweb's address in full, like https://search.example.com, without a name or password."
         )
-    return origin + _PAGE.sub("", urlsplit(typed.strip()).path)
-
-
-def token_in(pasted: str) -> str:
-    """Anything else, such as a model key pasted by mistake, is never sent."""
-    found = _TOKEN.search(pasted)
-    if found is None:
-        raise CommandError("That is not a dshweb token, which starts with dshw_. Make one on dshweb's Connect page.")
-    return found[0]
+    return origin + _PAGE_SUFFIX.sub("", urlsplit(typed.strip()).path)
 
 
 def is_loopback(url: str) -> bool:
@@ -70,20 +63,21 @@ def is_loopback(url: str) -> bool:
 
 
 class ServerClient:
-    def __init__(self, url: str, token: str) -> None:
-        self.url, self._token = url, token
+    def __init__(self, url: str, pasted_token: str) -> None:
+        self.url = url
+        self.token = _find_token(pasted_token)
 
-    def team(self) -> TeamSettings:
+    def fetch_team(self) -> TeamSettings:
         match self._call("GET", "/gateway/harness/team"):
             case {"member": str(member), "tools": bool(tools), "shared": list(shared)}:
-                return TeamSettings(member, tools, [self._shared(entry) for entry in shared])
-        raise self._not_dshweb()
+                return TeamSettings(member, tools, [self._parse_entry(entry) for entry in shared])
+        raise self._not_dshweb_error()
 
     def report(
         self, machine: str, *, tools: bool, shared: Sequence[SharedEntry] | None, reasons: Mapping[str, SkipReason]
     ) -> None:
         """With `shared` None, the server keeps what the last report said of the shared entries."""
-        facts = {
+        body = {
             "machine": machine,
             "name": platform.node(),
             "tools": tools,
@@ -92,20 +86,20 @@ class ServerClient:
             "skipped": [row_id for row_id, reason in reasons.items() if reason is not SkipReason.UNCHECKED],
             "reasons": dict(reasons),
         }
-        self._call("POST", "/gateway/harness/report", facts)
+        self._call("POST", "/gateway/harness/report", body)
 
     def leave(self, machine: str) -> None:
         self._call("POST", "/gateway/harness/leave", {"machine": machine}, seconds=5)
 
     def search(self, query: str) -> int:
-        """The very call that DSH makes. Returns the number of results."""
+        """Search exactly as DSH does, and return the number of results."""
         prompt = [{"type": "text", "text": f"Perform a web search for the query: {query}"}]
         match self._call("POST", f"{SEARCH_BASE}/messages", {"messages": [{"role": "user", "content": prompt}]}, 60):
             case {"content": [{"content": list(results)}, *_]}:
                 return len(results)
-        raise self._not_dshweb()
+        raise self._not_dshweb_error()
 
-    def _shared(self, entry: Any) -> SharedEntry:
+    def _parse_entry(self, entry: Any) -> SharedEntry:
         if _holds_expression(entry):
             raise CommandError("The server sent an expression, which DSH would run. Nothing was written.")
         match entry:
@@ -119,11 +113,11 @@ class ServerClient:
                 "valid": bool(valid),
             }:
                 return SharedEntry(row_id, package, revision, config, defaults, withheld, valid, digest(entry))
-        raise self._not_dshweb()
+        raise self._not_dshweb_error()
 
     def _call(self, method: str, path: str, body: Any = None, seconds: float = 15) -> Any:
         try:
-            with self._client() as client:
+            with self._open_client() as client:
                 reply = client.request(method, self.url + path, json=body, timeout=seconds)
         except httpx2.HTTPError as error:
             private = " For a private certificate authority, set SSL_CERT_FILE." if "CERTIFICATE" in str(error) else ""
@@ -137,17 +131,17 @@ class ServerClient:
         try:
             answer = json.loads(reply.content)
         except (ValueError, RecursionError):
-            raise self._not_dshweb(reply.status_code) from None
+            raise self._not_dshweb_error(reply.status_code) from None
+        if reply.is_success:
+            return answer
         match answer:
-            case _ if reply.is_success:
-                return answer
             case {"error": {"message": str(message)}}:
                 raise CommandError(message)
-        raise self._not_dshweb(reply.status_code)
+        raise self._not_dshweb_error(reply.status_code)
 
-    def _client(self) -> httpx2.Client:
-        """httpx2 reads the shell's proxy variables as curl does. httpx fails on an IPv6 range in NO_PROXY."""
-        headers = {"Authorization": f"Bearer {self._token}"}
+    def _open_client(self) -> httpx2.Client:
+        """This uses httpx2, which reads proxy variables as curl does. httpx fails on an IPv6 range in NO_PROXY."""
+        headers = {"Authorization": f"Bearer {self.token}"}
         authorities = httpx2.create_ssl_context()  # so that SSL_CERT_FILE counts on loopback too
         try:
             return httpx2.Client(headers=headers, verify=authorities, trust_env=not is_loopback(self.url))
@@ -156,10 +150,17 @@ class ServerClient:
                 "ALL_PROXY, HTTPS_PROXY and HTTP_PROXY must name an HTTP(S) or socks5:// proxy."
             ) from None
 
-    def _not_dshweb(self, status: int = 200) -> CommandError:
+    def _not_dshweb_error(self, status: int = 200) -> CommandError:
         return CommandError(
             f"{self.url} does not answer as dshweb does (HTTP {status}). Its Connect page gives the address."
         )
+
+
+def _find_token(pasted: str) -> str:
+    """Only a dshweb token is ever sent, and never something else, such as a model key pasted by mistake."""
+    if token := re.search(rf"{TOKEN_PREFIX}[A-Za-z0-9_-]+", pasted):
+        return token[0]
+    raise CommandError("That is not a dshweb token, which starts with dshw_. Make one on dshweb's Connect page.")
 
 
 def _holds_expression(value: Any) -> bool:

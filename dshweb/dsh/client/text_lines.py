@@ -8,16 +8,15 @@ _BREAK = re.compile(r"\r\n|\r|\n")
 
 
 def newline_of(text: str) -> str:
-    found = _BREAK.search(text)
-    return found[0] if found else "\n"
+    line_break = _BREAK.search(text)
+    return line_break[0] if line_break else "\n"
 
 
 def with_lf(text: str) -> str:
     return _BREAK.sub("\n", text)
 
 
-def ended(text: str) -> str:
-    """The text with its last line finished."""
+def with_final_newline(text: str) -> str:
     return text if not text.removeprefix(BOM) or text.endswith(("\r", "\n")) else text + newline_of(text)
 
 
@@ -26,10 +25,10 @@ def start_of_line(text: str, index: int) -> int:
 
 
 def end_of_line(text: str, index: int) -> int:
-    """Just past the line's break."""
-    found = _BREAK.search(text, index)
-    return found.end() if found else len(text)
+    """The index just past the line break."""
+    line_break = _BREAK.search(text, index)
+    return line_break.end() if line_break else len(text)
 
 
-def number_at(text: str, index: int) -> int:
+def line_number_at(text: str, index: int) -> int:
     return len(_BREAK.findall(text, 0, index)) + 1

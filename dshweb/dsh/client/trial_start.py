@@ -12,16 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dshweb.dsh.client import presets, yaml_dialect
-from dshweb.dsh.client.home import PATCH
+from dshweb.dsh.client import yaml_dialect
+from dshweb.dsh.client.dsh_names import PATCH_FILE
 from dshweb.dsh.client.layers import WEB_PROFILE, Layers
-from dshweb.dsh.client.patches import Row, id_of
+from dshweb.dsh.client.patch_rows import Row, id_of, is_preset
 
 START_SECONDS = 90
 TOP_LEVEL = ""
 
 # These keep their bundles' values, so that a trial takes no fixed port, opens no browser and reads nobody's sessions.
-UNTRIED = {
+UNTRIED_ROWS = {
     "webserver",
     "web-runtime",
     "credentials",
@@ -32,12 +32,12 @@ UNTRIED = {
 
 
 class TrialError(Exception):
-    """The trial showed nothing about the rows, for or against."""
+    """The trial itself failed, so it shows nothing about the rows."""
 
 
 @dataclass(frozen=True)
 class Inventory:
-    """A row is given as a pair: its preset's name or TOP_LEVEL, and its id."""
+    """What DSH says of its rows. Each row is a pair: its preset's name or TOP_LEVEL, and its id."""
 
     running: set[tuple[str, str]]
     enabled: set[tuple[str, str]]
@@ -46,25 +46,24 @@ class Inventory:
 
 
 def start(layers: Layers, home_rows: list[Row], shared_ids: Collection[str]) -> Inventory | None:
-    """None if DSH does not start. Other rows that a patch inserts, such as MCP servers, are not started."""
+    """Return None if DSH does not start. Plugins that the member has inserted, such as MCP servers, are not run."""
     rows = []
     for row in layers.patches_of(WEB_PROFILE, home_rows):
         if isinstance(row.get("insert"), list):
-            inserted = [one for one in row["insert"] if isinstance(one, dict)]
-            rows.append(
-                row | {"insert": [one for one in inserted if id_of(one) in shared_ids or presets.is_preset(one)]}
-            )
-        elif id_of(row) not in UNTRIED:
+            inserted = [item for item in row["insert"] if isinstance(item, dict)]
+            rows.append(row | {"insert": [item for item in inserted if id_of(item) in shared_ids or is_preset(item)]})
+        elif id_of(row) not in UNTRIED_ROWS:
             rows.append(row)
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            scratch, result = Path(folder), Path(folder, "inventory.json")
+            scratch = Path(folder)
+            result = scratch / "inventory.json"
             plugin = shutil.copy(Path(__file__).with_name("inventory.mjs"), scratch)
             rows.append({"insert": [{"id": "dshweb-inventory", "name": str(plugin), "config": {"file": str(result)}}]})
-            (scratch / PATCH).write_text(yaml_dialect.dump(rows), encoding="utf-8")
+            (scratch / PATCH_FILE).write_text(yaml_dialect.dump(rows), encoding="utf-8")
             _link_profile(layers.home.folder / "profiles" / WEB_PROFILE, scratch / "profiles" / WEB_PROFILE)
             layers.run_dsh(WEB_PROFILE, ["--no-open", "--port", "0"], scratch, scratch, START_SECONDS)
-            return _read(json.loads(result.read_bytes())) if result.exists() else None
+            return _parse_inventory(json.loads(result.read_bytes())) if result.exists() else None
     except (OSError, subprocess.TimeoutExpired, ValueError, LookupError) as error:
         raise TrialError from error
 
@@ -80,7 +79,7 @@ def _link_profile(real: Path, scratch: Path) -> None:
             target.symlink_to(source, target_is_directory=True)
 
 
-def _read(listing: Any) -> Inventory:
+def _parse_inventory(listing: Any) -> Inventory:
     agent_presets = listing.get("agentPresets", [])
     rows = _by_place(TOP_LEVEL, listing["entries"])
     # A row with no phase was never loaded: it is off, or its package is missing, and no value can cause that.

@@ -27,7 +27,7 @@ _TEXT = {_TAG + name for name in ("str", "timestamp", "merge", "value")}
 _SAFE_UNQUOTED = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][\w./:-]*(?<!:)", re.A | re.I)
 
 _SYNTAX = gettext_noop("This is not valid YAML. Check the indentation, quotes and brackets here and just above.")
-_SLIPS = {
+_COMMON_MISTAKES = {
     r"^```": gettext_noop("This is a Markdown fence, not YAML. Remove it and the one at the end."),
     r"^ *\t[ \t]*[^\s#]": gettext_noop("This line is indented with a tab. YAML needs spaces."),
     r"^[^#\n]*?(:[\xa0\u3000]|：)|^[ -]*[\xa0\u3000]": gettext_noop(
@@ -59,7 +59,8 @@ class _TabsAsSpaces(Reader):
 
     @cached_property
     def _spaced(self) -> str:
-        return re.sub(r"(?m)(^[ \t]*(?=[^\s#]))|\t", lambda found: " " if found[1] is None else found[1], self.buffer)
+        """The text with a space for each tab that is not indentation."""
+        return re.sub(r"(?m)(^[ \t]*(?=[^\s#]))|\t", lambda match: " " if match[1] is None else match[1], self.buffer)
 
     def peek(self, index: int = 0) -> str:
         return self._spaced[self.index + index]
@@ -69,13 +70,15 @@ class YamlDocument:
     """A file's `data`, and its `root` node, which tells where each part stands in the text."""
 
     def __init__(self, file: str, text: str) -> None:
-        self._file, self._values = file, 0
+        self._file = file
+        self._value_count = 0
         self._yaml = YAML(typ="safe", pure=True)
-        self._yaml.Resolver, self._yaml.Reader = _Version12, _TabsAsSpaces
+        self._yaml.Resolver = _Version12
+        self._yaml.Reader = _TabsAsSpaces
         self.root = self._compose(text)
         self.data = None if self.root is None else self._read(self.root, 0)
 
-    def refusal(self, node: Node | None, reason: str) -> UnreadableFileError:
+    def error_at(self, node: Node | None, reason: str) -> UnreadableFileError:
         return UnreadableFileError(self._file, node.start_mark.line + 1 if node else 1, reason)
 
     def _compose(self, text: str) -> Node | None:
@@ -87,79 +90,80 @@ class YamlDocument:
             raise self._syntax_error(text, (unclosed or error.problem_mark).index) from None
         except ReaderError as error:
             reason = gettext_noop("This line has a control character. Remove it, and save the file as UTF-8.")
-            raise UnreadableFileError(self._file, text_lines.number_at(text, error.position), reason) from None
+            raise UnreadableFileError(self._file, text_lines.line_number_at(text, error.position), reason) from None
         except RecursionError:
-            raise self.refusal(None, _TOO_MUCH) from None
+            raise self.error_at(None, _TOO_MUCH) from None
         except (ValueError, OverflowError, AssertionError):  # ruamel's answer to a bad escape or version has no line
             culprit = re.search(r"\\U(?!000)|%YAML", text)
             raise self._syntax_error(text, culprit.start() if culprit else 0) from None
         return root
 
     def _syntax_error(self, text: str, index: int) -> UnreadableFileError:
-        """The parser often stops a line after the slip."""
+        """Look for a common mistake on this line and the one above, since the parser often stops a line late."""
         above = text_lines.start_of_line(text, max(0, text_lines.start_of_line(text, index) - 2))
-        for pattern, reason in _SLIPS.items():
-            if slip := re.compile(pattern, re.M).search(text, above, text_lines.end_of_line(text, index)):
-                return UnreadableFileError(self._file, text_lines.number_at(text, slip.start()), reason)
-        return UnreadableFileError(self._file, text_lines.number_at(text, index), _SYNTAX)
+        for pattern, reason in _COMMON_MISTAKES.items():
+            if mistake := re.compile(pattern, re.M).search(text, above, text_lines.end_of_line(text, index)):
+                return UnreadableFileError(self._file, text_lines.line_number_at(text, mistake.start()), reason)
+        return UnreadableFileError(self._file, text_lines.line_number_at(text, index), _SYNTAX)
 
     def _read(self, node: Node, depth: int) -> Any:
-        self._values += 1
-        if depth > MAX_DEPTH or self._values > MAX_VALUES:
-            raise self.refusal(node, _TOO_MUCH)
+        self._value_count += 1
+        if depth > MAX_DEPTH or self._value_count > MAX_VALUES:
+            raise self.error_at(node, _TOO_MUCH)
         tag = str(node.tag)
         if isinstance(node, SequenceNode) and tag == _TAG + "seq":
             return [self._read(item, depth + 1) for item in node.value]
         if isinstance(node, MappingNode) and tag == _TAG + "map":
-            return self._mapping(node, depth)
+            return self._read_mapping(node, depth)
         if isinstance(node, ScalarNode) and tag in {*_TEXT, *_TYPED, _TAG + "js"}:
-            return self._scalar(node, tag)
-        raise self.refusal(node, gettext_noop("DSH does not know this tag. Its only special one is !!js."))
+            return self._read_scalar(node, tag)
+        raise self.error_at(node, gettext_noop("DSH does not know this tag. Its only special one is !!js."))
 
-    def _scalar(self, node: ScalarNode, tag: str) -> Any:
+    def _read_scalar(self, node: ScalarNode, tag: str) -> Any:
         try:
             if tag in _TYPED:
                 return self._yaml.constructor.construct_object(node)
             text = node.value.encode("utf-16", "surrogatepass").decode("utf-16")  # JSON escapes an emoji in halves
         except (ValueError, LookupError):
-            raise self.refusal(node, _SYNTAX) from None
+            raise self.error_at(node, _SYNTAX) from None
         return text if tag in _TEXT else Expression(text)
 
-    def _mapping(self, node: MappingNode, depth: int) -> Any:
+    def _read_mapping(self, node: MappingNode, depth: int) -> Any:
         mapping: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
-                raise self.refusal(key, _SYNTAX)
-            name = self._scalar(key, _TAG + "str")
+                raise self.error_at(key, _SYNTAX)
+            name = self._read_scalar(key, _TAG + "str")
             if name in mapping:
-                raise self.refusal(key, gettext_noop("This name is given twice. Keep one."))
+                raise self.error_at(key, gettext_noop("This name is given twice. Keep one."))
             mapping[name] = self._read(value, depth + 1)
         return Expression(str(mapping[EXPRESSION_KEY])) if EXPRESSION_KEY in mapping else mapping
 
 
-def mapping_in(file: str, text: str) -> dict[str, Any]:
+def parse_mapping(file: str, text: str) -> dict[str, Any]:
     document = YamlDocument(file, text)
     if not isinstance(document.data, dict | None):
-        raise document.refusal(document.root, gettext_noop("This file must hold names and their values."))
+        raise document.error_at(document.root, gettext_noop("This file must hold names and their values."))
     return document.data or {}
 
 
 def dump(data: Any, *, one_line: bool = False) -> str:
-    yaml, written = YAML(typ="safe", pure=True), io.StringIO()
+    yaml = YAML(typ="safe", pure=True)
     yaml.width = 2**30
     yaml.indent(mapping=2, sequence=2, offset=0)
-    yaml.serialize(_node(data, one_line), written)
-    return written.getvalue()
+    output = io.StringIO()
+    yaml.serialize(_to_node(data, one_line), output)
+    return output.getvalue()
 
 
-def _node(data: Any, flow: bool) -> Node:
-    """Text is quoted unless every YAML parser takes it for text."""
+def _to_node(data: Any, flow: bool) -> Node:
+    """A string is quoted unless every YAML parser would read it as a string."""
     match data:
         case dict():
-            pairs = [(_node(name, flow), _node(value, flow)) for name, value in data.items()]
+            pairs = [(_to_node(name, flow), _to_node(value, flow)) for name, value in data.items()]
             return MappingNode(_TAG + "map", pairs, flow_style=flow)
         case list():
-            return SequenceNode(_TAG + "seq", [_node(item, flow) for item in data], flow_style=flow)
+            return SequenceNode(_TAG + "seq", [_to_node(item, flow) for item in data], flow_style=flow)
         case Expression(source):
             return ScalarNode(_TAG + "js", source, style='"')
         case str():

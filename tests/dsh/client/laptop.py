@@ -5,7 +5,7 @@ import sys
 from click.testing import CliRunner
 
 from dshweb.cli import main
-from dshweb.dsh.client.layers import compose, config_of
+from dshweb.dsh.client.patch_rows import compose, config_of
 from dshweb.dsh.client.patches import Patch
 from dshweb.team import members, tokens
 from tests.support.dsh import Dsh
@@ -54,4 +54,4 @@ class Laptop:
         return {file.name: file.read_bytes() for file in self.home.glob("*") if file.is_file()}
 
     def config(self, row_id):
-        return config_of(compose(Patch(PATCH, self.read()).rows, adopt=True).get(row_id))
+        return config_of(compose(Patch(PATCH, self.read()).rows).get(row_id))

@@ -11,7 +11,7 @@ import pytest
 from dshweb.dsh.client import file_locks
 from dshweb.dsh.client.command_errors import CommandError
 from dshweb.dsh.client.home import Home
-from dshweb.dsh.client.server_api import address
+from dshweb.dsh.client.server_api import parse_address
 from dshweb.team import tokens
 from dshweb.team.models import AuditEvent
 from dshweb.usage.models import Attempt
@@ -30,7 +30,7 @@ OWN_SEARCH = """\
 
 
 def test_it_shows_the_change_writes_private_files_and_searches(laptop, site):
-    said = laptop.connect(f"{site.url}/connect/")
+    output = laptop.connect(f"{site.url}/connect/")
 
     assert laptop.config("web") == {"searchProvider": "deepseek-official", "fetchProvider": "http"}
     assert laptop.config("web-search-deepseek") == {
@@ -39,16 +39,16 @@ def test_it_shows_the_change_writes_private_files_and_searches(laptop, site):
     }
     assert f"DSHWEB_TOKEN={laptop.token}\n" in laptop.read(".env")
     assert {file.stat().st_mode & 0o777 for file in laptop.home.iterdir()} == {0o600}
-    assert f'+ baseURL: "{site.url}/gateway/dsh/v1"' in said
-    assert "Restart DSH" in said
-    assert "Warning" not in said
+    assert f'+ baseURL: "{site.url}/gateway/dsh/v1"' in output
+    assert "Restart DSH" in output
+    assert "Warning" not in output
     assert list(Attempt.objects.values_list("via", "outcome")) == [("dsh", "ok")]
     assert AuditEvent.objects.filter(action="machine.connect", actor=laptop.member).count() == 1
 
 
 @pytest.mark.parametrize("page", ["", "/", "/connect/?next=x", "/gateway/dsh/v1"])
 def test_an_address_keeps_its_sub_path(page):
-    assert address(f" HTTPS://Tools.example.com:443/dsh{page}") == "https://tools.example.com/dsh"
+    assert parse_address(f" HTTPS://Tools.example.com:443/dsh{page}") == "https://tools.example.com/dsh"
 
 
 def test_it_asks_for_the_token_without_showing_it(laptop):
@@ -72,13 +72,13 @@ def test_a_second_run_changes_nothing_and_inserts_nothing_twice(laptop, site, ta
 def test_the_members_fields_stay_but_not_the_key_that_would_be_sent_to_the_gateway(laptop, layer):
     laptop.write(layer, OWN_SEARCH)
 
-    said = laptop.connect()
+    output = laptop.connect()
 
     assert laptop.config("web") == {"searchProvider": "deepseek-official", "fetchProvider": "youcom"}
     assert set(laptop.config("web-search-deepseek")) == {"baseURL", "apiKeyEnv", "maxUses"}
-    assert "- apiKey: (hidden)" in said
-    assert "~ switched on" in said
-    assert "sk-my-own" not in said
+    assert "- apiKey: (hidden)" in output
+    assert "~ switched on" in output
+    assert "sk-my-own" not in output
     laptop.run("disconnect")
     assert laptop.read(layer) == OWN_SEARCH
 
@@ -130,10 +130,10 @@ def test_a_tools_row_pasted_from_the_connect_page_is_not_inserted_again(laptop, 
     pasted = snippet(site.signed_in().get("/connect/").text, "dsh-mcp")
     laptop.write(PATCH, pasted.partition("!!js")[0] + f"Bearer {laptop.token}\n")
 
-    said = laptop.connect()
+    output = laptop.connect()
 
     assert laptop.read().count("insert:") == 1
-    assert "~ headers.Authorization: (hidden) -> !!js 'Bearer ' + process.env.DSHWEB_TOKEN" in said
+    assert "~ headers.Authorization: (hidden) -> !!js 'Bearer ' + process.env.DSHWEB_TOKEN" in output
 
 
 def test_whatever_would_override_it_is_named(laptop, tmp_path):
@@ -141,13 +141,13 @@ def test_whatever_would_override_it_is_named(laptop, tmp_path):
     laptop.write(".credentials.yaml", "version: 1\nrefs:\n  DSHWEB_TOKEN: dshw_older\n")
     (tmp_path / ".env").write_text("DSHWEB_TOKEN=dshw_of_this_project\n")
 
-    said = laptop.connect(DSHWEB_TOKEN="dshw_exported")
+    output = laptop.connect(DSHWEB_TOKEN="dshw_exported")
 
-    assert "settings.yaml sets web.searchProvider." in said
-    assert "settings.yaml sets web-search-deepseek.apiKey." in said
-    assert ".credentials.yaml holds another DSHWEB_TOKEN" in said
-    assert "started in this folder" in said
-    assert "in this shell" in said
+    assert "settings.yaml sets web.searchProvider." in output
+    assert "settings.yaml sets web-search-deepseek.apiKey." in output
+    assert ".credentials.yaml holds another DSHWEB_TOKEN" in output
+    assert "started in this folder" in output
+    assert "in this shell" in output
     assert laptop.config("web-search-deepseek")["maxUses"] == 2
 
 
@@ -167,9 +167,9 @@ def test_a_fetch_provider_that_an_installed_bundle_sets_is_kept_or_its_loss_anno
 
 
 def test_plain_http_beyond_loopback_is_warned_of_before_the_token_is_asked_for(laptop):
-    said = laptop.run("connect", "http://search.example.com", stdin="", ok=False)
+    output = laptop.run("connect", "http://search.example.com", stdin="", ok=False)
 
-    assert said.index("plain HTTP") < said.index("Token:")
+    assert output.index("plain HTTP") < output.index("Token:")
 
 
 @pytest.mark.parametrize(

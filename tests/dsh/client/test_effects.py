@@ -45,7 +45,7 @@ def test_shared_values_act_in_dsh_web_and_headless_and_leave_with_disconnect(lap
     team_shares({"tool-web": {"fetch": False}, "sandbox-policy": {"mode": "read-only"}})
     laptop.connect()
 
-    said = laptop.sync()
+    output = laptop.sync()
 
     with dsh.web() as host:
         for preset in "standard", "cordis", "reader":
@@ -54,10 +54,10 @@ def test_shared_values_act_in_dsh_web_and_headless_and_leave_with_disconnect(lap
         assert "read-only" in dsh.use_tool(*WRITE)
         assert dsh.offered & {"web_search", "web_fetch"} == {"web_search"}
         assert not note.exists()
-        assert "~ plugins.tool-web.config.fetch: true -> false" in said
-        assert "plan mode" not in said
-        assert "Warning" not in said
-        assert "Restart DSH" in said
+        assert "~ plugins.tool-web.config.fetch: true -> false" in output
+        assert "plan mode" not in output
+        assert "Warning" not in output
+        assert "Restart DSH" in output
         assert machine(site)["status"] == "current"
 
     laptop.run("disconnect")
@@ -122,14 +122,14 @@ def test_values_that_dsh_refuses_are_left_out_and_the_others_arrive(laptop, site
     team_shares(refused | {"tool-web": {"fetch": False}})
     laptop.connect()
 
-    said = laptop.sync()
+    output = laptop.sync()
 
     with laptop.dsh.web() as host:
         assert host.phases()["permission"] == "active"
         host.use_tool("none", {})
         assert host.offered & {"web_search", "web_fetch"} == {"web_search"}
-    assert "tool-result-pruner is left out: DSH, or one of its plugins, does not start" in said
-    assert "Synced, except for sandbox-policy, tool-result-pruner." in said
+    assert "tool-result-pruner is left out: DSH, or one of its plugins, does not start" in output
+    assert "Synced, except for sandbox-policy, tool-result-pruner." in output
     assert reasons(site) == dict.fromkeys(refused, "refused")
 
 
@@ -139,14 +139,14 @@ def test_what_is_written_but_has_no_effect_is_reported(laptop, site, team_shares
     team_shares({"tool-web": {"fetch": False}, "sandbox-policy": {"mode": "read-only"}})
     laptop.connect()
 
-    said = laptop.sync()
+    output = laptop.sync()
 
     with laptop.dsh.web() as host:
         host.use_tool(*WRITE, "reader")
         assert "web_fetch" in host.offered
     assert (laptop.dsh.workspace / "note.txt").exists()
-    assert "sandbox-policy is not applied: a default preset that is chosen in this DSH outranks it" in said
-    assert "tool-web is not applied: an agent preset runs a copy" in said
+    assert "sandbox-policy is not applied: a default preset that is chosen in this DSH outranks it" in output
+    assert "tool-web is not applied: an agent preset runs a copy" in output
     assert reasons(site) == {"sandbox-policy": "outranked", "tool-web": "preset_copy"}
     assert "is not applied: an agent preset runs a copy" in site.signed_in().get("/machines/").text
 
@@ -220,7 +220,7 @@ def test_an_entry_that_dsh_comes_to_refuse_is_taken_out_only_once_that_is_agreed
     synced = laptop.read()
     laptop.write(PROFILE_PATCH, "[]\n")  # no permission preset has full access that still asks
 
-    said = laptop.run("sync", stdin="n\n", ok=False)
+    output = laptop.run("sync", stdin="n\n", ok=False)
 
-    assert '~ mode: "danger-full-access" -> !!js' in said
+    assert '~ mode: "danger-full-access" -> !!js' in output
     assert laptop.read() == synced

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dshweb.dsh import bundles
-from dshweb.dsh.client import config_paths, presets, yaml_dialect
+from dshweb.dsh.client import config_paths, patch_rows, yaml_dialect
 from tests.dsh.client.laptop import PATCH
 from tests.dsh.team import import_rows
 from tests.support.dsh import CLOSED, QUIET, Dsh
@@ -167,12 +167,13 @@ def test_what_an_export_knows_of_the_bundles_is_what_this_dsh_has(dsh):
     for profile in "acp", "sdk", "headless", "web":
         rows |= rows_of(dsh, "--dump-default-config", profile)
     del rows["sandbox-policy"]["config"]["workspaceRoot"]
+    preset_plugins = [row["config"]["plugins"] for row in rows.values() if patch_rows.is_preset(row)]
 
     assert dsh.dump("--version").decode().strip() == bundles.VERSION
     for row_id, row in rows.items():
-        known, config = bundles.row(row_id), row.get("config", {})
+        known, config = bundles.get_row(row_id), row.get("config", {})
         uncopied = [tuple(name.split(".")) for name in known.uncopied]
-        copies = [copy for one in rows.values() if presets.is_preset(one) for copy in presets.copies_in(one, row_id)]
-        assert all(config_paths.at(config, path) is not config_paths.ABSENT for path in uncopied), row_id
+        copies = [copy for plugins in preset_plugins for copy in patch_rows.find_copies(plugins, row_id)]
+        assert all(config_paths.value_at(config, path) is not config_paths.ABSENT for path in uncopied), row_id
         assert config_paths.reverted(config, {}, uncopied) == known.config, row_id
         assert known.in_presets == bool(copies), row_id

@@ -22,7 +22,8 @@ def test_a_kill_at_any_write(laptop, site, tmp_path, monkeypatch):
     laptop.write(PATCH, "# Mine.\n[]\n")
     laptop.write(".env", "MINE=1\n")
     share(site, folder="team")
-    home, booted = laptop.home, set()
+    home = laptop.home
+    searched = {}
 
     for arguments in ["connect", site.url, "--token-stdin"], ["sync", "--yes"], ["disconnect"]:
         laptop.home = home
@@ -32,13 +33,12 @@ def test_a_kill_at_any_write(laptop, site, tmp_path, monkeypatch):
 
         for laptop.home in killed:
             read_by_dsh = laptop.read(), laptop.read(".env")
-            if read_by_dsh not in booted:
-                booted.add(read_by_dsh)
-                given = laptop.dsh.search("otter diet")
-                assert ("example.org/otter-diet" in given) == ("DSHWEB_TOKEN" in laptop.read())
+            if read_by_dsh not in searched:  # booting DSH is slow, so it is done once for each state of the files
+                searched[read_by_dsh] = "example.org/otter-diet" in laptop.dsh.search("otter diet")
+            assert searched[read_by_dsh] == ("DSHWEB_TOKEN" in laptop.read())
             laptop.run(*arguments, stdin=laptop.token)
             again = {name: content for name, content in laptop.files().items() if name in (PATCH, ".env")}
             assert again == {name: finished[name] for name in (PATCH, ".env")}
             assert not list(laptop.home.glob("*.dshweb-new"))
 
-    assert len(booted) == 4  # as it was, with the token, with the gateway's rows, and with the shared one
+    assert len(searched) == 4  # as it was, with the token, with the gateway's rows, and with the shared one

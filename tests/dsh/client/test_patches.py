@@ -11,7 +11,7 @@ from dshweb.dsh.client.command_errors import CommandError, UnreadableFileError
 from dshweb.dsh.client.patches import ManagedRow, Patch
 from dshweb.dsh.client.yaml_dialect import Expression
 
-OURS = [
+MANAGED = [
     ManagedRow({"id": "web", "config": {"searchProvider": "deepseek-official"}}, (("searchProvider",),)),
     ManagedRow({"insert": [{"id": "tools", "name": "@a/b", "config": {"header": Expression("'a: ' + b")}}]}),
 ]
@@ -42,8 +42,8 @@ LAYOUTS = {
 }
 
 
-def rewrite(text, ours):
-    return Patch("patch", text).rewritten(ours)
+def rewrite(text, managed):
+    return Patch("patch", text).rewritten(managed)
 
 
 @pytest.mark.parametrize("saved_as", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["unix", "windows"])
@@ -51,13 +51,13 @@ def rewrite(text, ours):
 def test_rows_come_and_go_and_the_file_is_as_it_was(layout, saved_as):
     original = saved_as(LAYOUTS[layout])
 
-    added = rewrite(original, OURS)
+    added = rewrite(original, MANAGED)
 
-    assert Patch("patch", added).rows == Patch("patch", original).rows + [ours.row for ours in OURS]
-    assert Patch("patch", added).ours == OURS
+    assert Patch("patch", added).rows == Patch("patch", original).rows + [managed.row for managed in MANAGED]
+    assert Patch("patch", added).managed_rows == MANAGED
     assert added.count("\r\n") in (0, added.count("\n"))
-    assert rewrite(added, OURS) == added
-    assert rewrite(rewrite(added, OURS[:1]), OURS) == added
+    assert rewrite(added, MANAGED) == added
+    assert rewrite(rewrite(added, MANAGED[:1]), MANAGED) == added
     assert rewrite(added, []) == original
 
 
@@ -65,10 +65,10 @@ def test_rows_come_and_go_and_the_file_is_as_it_was(layout, saved_as):
     "text", ["", "\ufeff", "\n\n", "# only this", "---\n", "--- []", "[] # only this", "[\n  # only this\n]\n", "~\n"]
 )
 def test_a_patch_without_rows_ends_as_an_empty_list_which_is_the_least_that_dsh_starts_with(text):
-    added = rewrite(text, OURS)
+    added = rewrite(text, MANAGED)
     removed = rewrite(added, [])
 
-    assert Patch("patch", added).ours == OURS
+    assert Patch("patch", added).managed_rows == MANAGED
     assert yaml_dialect.YamlDocument("patch", removed).data == []
     assert ("# only this" in removed) == ("# only this" in text)
 
@@ -80,19 +80,19 @@ def test_a_tab_inside_a_value_stays_a_tab():
 
 
 def test_what_was_written_around_our_rows_stays():
-    first, second = rewrite("[]\n", OURS).split("- insert:")
+    first, second = rewrite("[]\n", MANAGED).split("- insert:")
     edited = f"- id: above\n{first}# mine\n- id: between\n- insert:{second}\n# also mine\n- id: below\n"
 
-    assert rewrite(edited, OURS) == edited
+    assert rewrite(edited, MANAGED) == edited
     assert rewrite(edited, []) == "- id: above\n# mine\n- id: between\n\n# also mine\n- id: below\n"
 
 
 def test_our_row_moves_below_a_later_one_that_would_win():
     later = {"id": "web", "config": {"searchProvider": "exa"}}
 
-    moved = Patch("patch", rewrite(rewrite("[]\n", OURS) + yaml_dialect.dump([later]), OURS))
+    moved = Patch("patch", rewrite(rewrite("[]\n", MANAGED) + yaml_dialect.dump([later]), MANAGED))
 
-    assert moved.rows == [later, *(ours.row for ours in OURS)]
+    assert moved.rows == [later, *(managed.row for managed in MANAGED)]
 
 
 tricky = st.sampled_from(
@@ -109,13 +109,13 @@ values = st.recursive(
 
 @given(st.sampled_from(sorted(LAYOUTS.values())), st.dictionaries(names, values, max_size=4))
 def test_any_config_is_read_back_as_it_was_written(original, config):
-    ours = ManagedRow(
+    managed = ManagedRow(
         {"id": "row", "config": config}, tuple((name, name) for name in config), {(name,): "0" for name in config}
     )
 
-    added = rewrite(original, [ours])
+    added = rewrite(original, [managed])
 
-    assert Patch("patch", added).ours == [ours]
+    assert Patch("patch", added).managed_rows == [managed]
     assert rewrite(added, []) == original
 
 
@@ -153,9 +153,11 @@ def test_a_broken_patch_is_refused_by_line_without_being_quoted(text, line, caus
 @given(st.text("-:[]{},#&*!|>'\"%?\\ \t\na1.", max_size=30))
 def test_any_text_is_read_or_refused(text):
     try:
-        assert isinstance(Patch("patch", text).rows, list)
-    except UnreadableFileError as refusal:
-        assert refusal.line <= text.count("\n") + 2  # noqa: PT017
+        read_or_located = isinstance(Patch("patch", text).rows, list)
+    except UnreadableFileError as error:
+        read_or_located = error.line <= text.count("\n") + 2
+
+    assert read_or_located
 
 
 @pytest.mark.parametrize(

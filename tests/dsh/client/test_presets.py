@@ -45,7 +45,7 @@ def test_an_edit_inside_a_restated_preset_outlasts_disconnect_unless_it_is_to_th
 
     restated = [{"id": "preset-mine", "config": {"id": "mine", "plugins": plugins(kept)}}]
     assert laptop.read().startswith(own)
-    assert Patch(PATCH, laptop.read()).own[1:] == (restated if kept else [])
+    assert Patch(PATCH, laptop.read()).own_rows[1:] == (restated if kept else [])
 
 
 def test_a_preset_is_not_restated_if_nothing_in_it_changes_or_if_profiles_disagree_on_it(laptop, site):

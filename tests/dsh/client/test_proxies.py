@@ -69,9 +69,9 @@ def test_a_proxy_that_cannot_be_used_is_blamed_and_does_not_stop_a_disconnect(la
     proxy.greeting = b"HTTP/1.1 400 Bad Request\r\n\r\n"
     env = {"all_proxy": address.format(proxy.address)}
 
-    said = laptop.run("sync", "--yes", ok=False, **env)
+    output = laptop.run("sync", "--yes", ok=False, **env)
 
-    assert "proxy" in said.lower()
-    assert "planted" not in said
+    assert "proxy" in output.lower()
+    assert "planted" not in output
     assert "The server was not told" in laptop.run("disconnect", **env)
     assert laptop.files() == {}

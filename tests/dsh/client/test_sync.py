@@ -29,12 +29,12 @@ def test_one_field_changes_and_the_rows_others_stay(laptop, site, layer):
     mine = {"apiKey": "my-own-secret", "folder": Expression("dshHomePath('notes')")}
     share(site, limits={"daily": 9})
 
-    said = laptop.sync()
+    output = laptop.sync()
 
     assert laptop.config("notes") == mine | {"limits": {"daily": 9, "size": 2}}
-    assert "~ limits.daily: 1 -> 9" in said
-    assert "keeps folder, apiKey" in said
-    assert "my-own-secret" not in said
+    assert "~ limits.daily: 1 -> 9" in output
+    assert "keeps folder, apiKey" in output
+    assert "my-own-secret" not in output
     once = laptop.files()
     assert "Nothing to change" in laptop.sync()
     assert laptop.files() == once
@@ -99,11 +99,11 @@ def test_no_secret_no_default_and_no_stand_in_comes_down(connected, site):
     hooks = [{"url": "https://example.org", "token": "planted-in-a-list"}]
     share(site, folder="team", apiKey="planted-key", hooks=hooks, limits={"daily": 1, "password": "planted-deep"})
 
-    said = connected.sync()
+    output = connected.sync()
 
     assert connected.config("notes") == {"folder": "team", "limits": {"daily": 1}}
     assert "planted" not in site.get("/gateway/harness/team").text
-    assert "Set your own apiKey, hooks, limits.password" in said
+    assert "Set your own apiKey, hooks, limits.password" in output
 
 
 def test_a_row_that_could_not_start_without_the_teams_secret_waits_for_the_members_own(connected, site):
@@ -130,11 +130,11 @@ def test_text_that_looks_like_yaml_or_a_terminal_code_stays_text(connected, site
     folder = "x\n- insert:\n  - {id: evil}\n\x1b[2K\x9b # !!js"
     share(site, folder=folder)
 
-    said = connected.sync()
+    output = connected.sync()
 
     assert connected.config("notes") == {"folder": folder}
     assert "\n- insert" not in connected.read()
-    assert not {"\x1b", "\x9b"} & set(said)
+    assert not {"\x1b", "\x9b"} & set(output)
 
 
 def test_the_tools_row_follows_the_teams_switch_unless_the_member_turns_it_off(connected, site, tavily):

@@ -7,7 +7,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from dshweb.dsh.client.patches import digest
+from dshweb.dsh.client.patch_rows import digest
 from dshweb.team import members
 from dshweb.team.models import Token
 from providers.simulation import SimulatedResponse, Simulator
@@ -68,14 +68,14 @@ def test_a_home_that_is_connected_again_as_someone_else_is_listed_once_and_as_th
 
     laptop.connect()
 
-    assert [(one["member"], one["behind"]) for one in site.api("GET", "machines")] == [("omar", False)]
+    assert [(machine["member"], machine["behind"]) for machine in site.api("GET", "machines")] == [("omar", False)]
 
 
 def test_a_copy_of_a_home_on_another_computer_takes_nobodys_place(site):
     report(site.as_new("member", "mei"), "a" * 32, name="desk")
     report(site.as_new("member", "omar"), "a" * 32, name="lap")
 
-    assert [one["member"] for one in site.api("GET", "machines")] == ["mei", "omar"]
+    assert [machine["member"] for machine in site.api("GET", "machines")] == ["mei", "omar"]
 
 
 class AnotherTeam(Simulator):
@@ -109,7 +109,9 @@ def test_an_entry_that_nobody_saw_run_is_not_called_up_to_date(laptop, site):
 
     assert not says_up_to_date(site)
     listed = site.api("GET", "machines")
-    assert [(one["status"], one["behind"], one["unchecked"]) for one in listed] == [("unchecked", False, ["notes"])] * 2
+    assert [(machine["status"], machine["behind"], machine["unchecked"]) for machine in listed] == [
+        ("unchecked", False, ["notes"])
+    ] * 2
 
 
 def test_a_reason_from_a_newer_dshweb_still_counts_as_not_applied(site):
@@ -158,4 +160,7 @@ def test_the_upgrade_keeps_only_the_latest_listing_of_a_home(site):
     finally:
         MigrationExecutor(connection).migrate(newest)
 
-    assert [(one["member"], one["name"]) for one in site.api("GET", "machines")] == [("mei", "b"), ("omar", "a")]
+    assert [(machine["member"], machine["name"]) for machine in site.api("GET", "machines")] == [
+        ("mei", "b"),
+        ("omar", "a"),
+    ]
