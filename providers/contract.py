@@ -178,6 +178,7 @@ class Vendor(ABC):
     other_hosts: tuple[str, ...] = ()  # the vendor's own origins, apart from that of `default_base`
     key_variables: tuple[str, ...] = ()  # environment variables for its keys; the first names the default pool
     key_prefix = ""  # how all of its keys begin, if they begin alike
+    client_key_fields: tuple[str, ...] = ()  # where its clients may put a key, apart from the usual places
     keys_page = ""  # where people get a key
     meter = Meter()
 

@@ -14,7 +14,7 @@ from tests.support.postgres import Postgres
 from tests.support.process import ROOT, Installation
 from tests.support.site import PASSWORD, Site, running
 
-pytest_plugins = ["tests.support.alerts", "tests.support.browser"]
+pytest_plugins = ["tests.support.alerts", "tests.support.browser", "tests.providers.made_up"]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 hypothesis_settings.load_profile("seeded")

@@ -51,7 +51,7 @@ class MachineResponse(ResponseBody):
     status: machines.MachineState
     behind: bool = Field(description="Whether it is known to lack any of the team's settings")
     lags: list[OutdatedEntryResponse] = Field(description="The entries that its next sync would change")
-    tools_differ: bool = Field(description="Tavily's tools are on for the team and off there, or the reverse")
+    tools_differ: bool = Field(description="The vendor's extra tools are on for the team and off there, or the reverse")
     skipped: list[str] = Field(description="The ids of the entries that it last reported as not in effect")
     not_applied: list[UnappliedEntryResponse] = Field(description="Entries that it has, but that are not in effect")
     unchecked: list[str] = Field(description="The ids of the entries that it has, but could not confirm with DSH")

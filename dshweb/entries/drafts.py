@@ -43,7 +43,7 @@ def ops_between(before: Snapshot, after: Snapshot) -> list[ConfigOp]:
 
 def validate(draft: Snapshot, saved: Snapshot | None = None) -> Snapshot:
     """Return the draft as it would be stored, or raise with all of its problems. A new entry has no `saved`."""
-    if draft.plugin.vendor:
+    if draft.plugin.takes_key:
         base = _parse_new_key(draft.base, draft, saved)
         draft = replace(draft, base=base, user=_parse_new_key(draft.user, draft, saved))
     problems = draft.problems | (read_only.problems_in_fields(draft, saved) if saved else {})
@@ -57,7 +57,7 @@ def validate(draft: Snapshot, saved: Snapshot | None = None) -> Snapshot:
 
 def pool_problems(draft: Snapshot) -> dict[ConfigPath, str]:
     """Why the draft may not use the pool that it names, if there is a reason."""
-    if not draft.plugin.vendor or not isinstance(name := draft.value["apiKeyEnv"], str):
+    if not draft.plugin.takes_key or not isinstance(name := draft.value["apiKeyEnv"], str):
         return {}
     problem = pools.name_problem(name, draft.vendor)
     return {("apiKeyEnv",): problem} if problem else {}

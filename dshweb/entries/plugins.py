@@ -60,6 +60,11 @@ class Plugin:
         return localized_text(self.shape.parts, "description")
 
     @property
+    def takes_key(self) -> bool:
+        """Whether its entries have a pool."""
+        return self.vendor is not None and self.vendor.takes_key
+
+    @property
     def defaults_in_force(self) -> bool:
         """An imported plugin runs in DSH, whose own files may give an unset field another value than its default."""
         return not self.version
@@ -88,8 +93,7 @@ _parsed: dict[str, Plugin] = {}
 def built_in() -> dict[str, Plugin]:
     plugins = [_read_built_in(Path(__file__).with_name("web.json"), None)]
     for vendor in providers.vendors().values():
-        folder = Path(providers.__file__).with_name(vendor.id) / "plugins"
-        plugins += [_read_built_in(file, vendor) for file in sorted(folder.glob("*.json"))]
+        plugins += [_read_built_in(file, vendor) for file in sorted(vendor.folder.glob("plugins/*.json"))]
     return {plugin.name: plugin for plugin in plugins}
 
 
@@ -133,12 +137,12 @@ def _load_imported(rows: QuerySet[ImportedPlugin]) -> dict[str, Plugin]:
 
 def _read_built_in(file: Path, vendor: Vendor | None) -> Plugin:
     schema = json.loads(file.read_text(encoding="utf-8"))
-    facts = schema["x-dshweb"]
+    facts = schema.get("x-dshweb", {})
     return Plugin(
         file.stem,
         schema,
         vendor,
-        package=facts["package"],
+        package=facts.get("package", ""),
         provider_id=facts.get("providerId", ""),
         tools_only=facts.get("toolsOnly", False),
         switch=facts.get("switch", ""),

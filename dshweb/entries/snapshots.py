@@ -90,7 +90,7 @@ class Snapshot:
 
     @cached_property
     def pool_name(self) -> str:
-        return pools.canonical_name(self.value["apiKeyEnv"]) if self.plugin.vendor else ""
+        return pools.canonical_name(self.value["apiKeyEnv"]) if self.plugin.takes_key else ""
 
     @cached_property
     def pool(self) -> Pool | None:
@@ -162,29 +162,6 @@ class Snapshot:
     @property
     def ready(self) -> bool:
         return self.enabled and not (self.call_error(Operation.SEARCH) if self.plugin.vendor else self.problems)
-
-    def public(self, *, writable: bool) -> dict[str, Any]:
-        marks = self.plugin.marks
-        secrets = dict.fromkeys([*self.secret_paths, *unset_secret_paths(self.plugin.shape, marks, self.value)])
-        return {
-            "id": self.id,
-            "plugin": self.plugin.name,
-            "enabled": self.enabled,
-            "shared": self.shared,
-            "revision": self.revision,
-            "value": marks.withhold(self.value),
-            "base": marks.withhold(self.base),
-            "user": marks.withhold(self.user),
-            "secrets": [
-                {"path": list(path), "set": documents.value_at(self.value, path) not in (MISSING, "", None)}
-                for path in secrets
-            ],
-            "writable": writable,
-            "available": self.available,
-            "ready": self.ready,
-            "keySource": self.source.value if self.plugin.vendor else None,
-            "obstacle": self.base_url_problem or None,
-        }
 
 
 Entries = Mapping[str, Snapshot]

@@ -167,7 +167,7 @@ def _commit(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by:
         with keep_serving_entry() if affects_routing else nullcontext():
             _write_revision(entry, action, by)
             audit.record(by, f"entry.{action}", entry.id, _audit_detail(entry, saved, action))
-            if entry.plugin.vendor and action is not RevisionAction.DELETE:
+            if entry.plugin.takes_key and action is not RevisionAction.DELETE:
                 _ensure_pool(entry, by)
         if entry.id == WEB and saved:
             pins.end_stand_ins_of_changed_pins(saved, entry)

@@ -4,10 +4,11 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from dshweb.core.asgi_io import Scope
+from providers import vendors
 from providers.contract import QueryParams
 from providers.replies import Json
 
-_FIELDS = ("api_key", "apiKey", "tavilyApiKey")
+_FIELDS = ("api_key", "apiKey", *(name for vendor in vendors().values() for name in vendor.client_key_fields))
 
 
 def _find_in_headers(scope: Scope) -> str:

@@ -18,7 +18,7 @@ def remedy(cause: Cause, entry: Snapshot) -> str:
 
 
 def _for_key(cause: Cause, entry: Snapshot) -> str:
-    if entry.source is KeySource.KEYLESS and cause in (Cause.NO_CREDIT, Cause.RATE_LIMIT, Cause.NOT_ENTITLED):
+    if entry.pool and entry.source is KeySource.KEYLESS and cause in (Cause.NO_CREDIT, Cause.RATE_LIMIT, Cause.NOT_ENTITLED):
         return _("Keyless mode has a small allowance. Add a key to the pool %(pool)s.") % {"pool": entry.pool_name}
     if cause is Cause.WRONG_KEY and entry.has_custom_base:
         message = _("Check that the base URL takes %(vendor)s's own keys, and then check the key on the vendor's site.")

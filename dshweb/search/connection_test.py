@@ -76,7 +76,7 @@ def prepare(saved: Snapshot, ops: Iterable[ConfigOp], key: str = "") -> Snapshot
     if saved.plugin.vendor is None:
         raise InvalidInputError(_("This entry only holds settings, so there is no connection to test."))
     entry = drafts.make_draft(saved, ops)
-    if not key.strip():
+    if not key.strip() or not entry.plugin.takes_key:
         return entry
     return drafts.make_draft(entry, [ConfigOp("set", ("apiKey",), drafts.read_key(key, entry, field="key"))])
 

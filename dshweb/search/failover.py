@@ -108,7 +108,7 @@ class Failover(Generic[Answer]):
     def _retry_delay(self, error: VendorError, credential: Credential) -> float | None:
         """The seconds to wait before trying the same key again, or None if it is not to be retried."""
         delay = RETRY_DELAY if error.retry_after is None else error.retry_after
-        if error.status in _BRIEF_OUTAGES:
+        if error.status in _BRIEF_OUTAGES and error.cause is not Cause.BAD_REQUEST:  # a dead page can be a 5xx too
             delay = min(delay, MAX_RETRY_DELAY)
         elif not (error.cause is Cause.RATE_LIMIT and credential.only and delay <= MAX_RETRY_DELAY):
             return None

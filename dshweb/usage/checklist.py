@@ -46,7 +46,7 @@ def steps(status: TeamStatus, viewer: Member) -> list[ChecklistStep]:
         ChecklistStep(
             has_key,
             _("Give it a key"),
-            _("Paste one or many. They are encrypted and never shown again. Tavily can be tried without."),
+            _("Paste one or many. They are encrypted and never shown again. Some vendors can be tried without."),
             ActionLink(_("Add keys"), Permission.MANAGE_KEYS, "pool", (pool.name,), "#paste") if pool else None,
         ),
         ChecklistStep(

@@ -41,6 +41,7 @@ class Tavily(Vendor):
     default_base = "https://api.tavily.com"
     key_prefix = "tvly-"
     key_variables = ("TAVILY_API_KEY", "TAVILY_API_KEYS")
+    client_key_fields = ("tavilyApiKey",)
     keys_page = "https://app.tavily.com"
     meter = Meter("credits", "month", readings=10, per_seconds=600, list_prices=dict.fromkeys(Operation, _CREDIT_PRICE))
     keyless = frozenset({Operation.SEARCH, Operation.FETCH})
