@@ -40,7 +40,10 @@ function ignoreIf(name, isUnwanted) {
 }
 
 // A quick server has answered before the second half of a double click, so that half never counts. Nor does a held key.
-ignoreIf("click", ({ target, detail }) => target.closest("button") && (detail > 1 || isRepeat(target.closest("button"))));
+ignoreIf(
+  "click",
+  ({ target, detail }) => target.closest("button") && (detail > 1 || isRepeat(target.closest("button"))),
+);
 ignoreIf("keydown", ({ target, key, repeat }) => repeat && key === "Enter" && target.matches("button, input"));
 ignoreIf("submit", ({ target, submitter }) => isRepeat(target, submitter));
 
@@ -81,7 +84,9 @@ function errorSlot(element) {
   const form = formOf(element);
   if (!form || isPoll(element) || !form.isConnected || form.closest("[data-live]")) return toast;
   const declared = [...form.querySelectorAll(".error[role=alert]")].find((slot) => formOf(slot) === form);
-  return declared ?? form.appendChild(Object.assign(document.createElement("p"), { className: "error", role: "alert" }));
+  return (
+    declared ?? form.appendChild(Object.assign(document.createElement("p"), { className: "error", role: "alert" }))
+  );
 }
 
 function setFailure(slot, importance, ...message) {
@@ -197,7 +202,8 @@ on("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
 });
 
 // `:is` passes over a selector that the browser does not know, such as `:open` in an older one.
-const IN_USE = ":is(textarea:focus, input:focus:not([type=checkbox], [type=radio]), select:open, :active, .htmx-request)";
+const IN_USE =
+  ":is(textarea:focus, input:focus:not([type=checkbox], [type=radio]), select:open, :active, .htmx-request)";
 
 function isInUse(part) {
   const selection = getSelection();
@@ -208,7 +214,8 @@ function isInUse(part) {
 
 // htmx gives the focus back to an element that has an id. This finds the twin of one that has none.
 function refocus(part, focused) {
-  const traits = (one) => JSON.stringify([one.textContent, ...["href", "hx-post", "title"].map((name) => one.getAttribute(name))]);
+  const traits = (one) =>
+    JSON.stringify([one.textContent, ...["href", "hx-post", "title"].map((name) => one.getAttribute(name))]);
   const twins = [...part.querySelectorAll(focused.localName)].filter((one) => traits(one) === traits(focused));
   if (twins.length === 1) twins[0].focus({ preventScroll: true });
 }

@@ -74,13 +74,15 @@
   }
 
   const nearest = (name) => ["", ...lineage(name)].map(nodeNamed).findLast(Boolean);
-  const focusIn = (element) => element?.querySelector("input:not([type=hidden], [name^='k.']), select, textarea, summary")?.focus();
+  const focusIn = (element) =>
+    element?.querySelector("input:not([type=hidden], [name^='k.']), select, textarea, summary")?.focus();
 
   function mark() {
     if (!byId("verdict")) return;
     for (const slot of every("#fields [id^=error-]")) slot.textContent = "";
     for (const control of every("#fields [aria-invalid]")) control.removeAttribute("aria-invalid");
-    for (const flag of every("#verdict [data-of]")) nodeNamed(flag.dataset.of)?.toggleAttribute("hidden", !("applies" in flag.dataset));
+    for (const flag of every("#verdict [data-of]"))
+      nodeNamed(flag.dataset.of)?.toggleAttribute("hidden", !("applies" in flag.dataset));
     for (const problem of every("#verdict [data-for]")) {
       const node = nearest(problem.dataset.for);
       const exact = node.dataset.node === problem.dataset.for;
@@ -149,7 +151,9 @@
 
   function remove(button) {
     const item = button.closest(".loose");
-    const neighbour = (item.nextElementSibling ?? item.previousElementSibling)?.querySelector(":scope > .handles > [data-remove]");
+    const neighbour = (item.nextElementSibling ?? item.previousElementSibling)?.querySelector(
+      ":scope > .handles > [data-remove]",
+    );
     (neighbour ?? item.closest(".body").querySelector(":scope > .adder > button"))?.focus();
     edited(item);
     item.remove();
@@ -183,7 +187,8 @@
     if (!isCurrent()) return;
     const [found, above] = [new Set(names), new Set(names?.flatMap(lineage))];
     for (const node of every("#fields .node:not(.root)")) {
-      const wanted = !names || above.has(node.dataset.node) || lineage(node.dataset.node).some((name) => found.has(name));
+      const wanted =
+        !names || above.has(node.dataset.node) || lineage(node.dataset.node).some((name) => found.has(name));
       (node.parentElement.matches(".loose") ? node.parentElement : node).classList.toggle("filtered-out", !wanted);
     }
   }
