@@ -1,30 +1,33 @@
-// A schema's form. The page holds the draft: moving and removing happen here, and the server draws whatever is new.
+// The form that is built from a plugin's schema. The draft lives only in the page. Items are moved and removed here,
+// and the server renders any part that is new.
 "use strict";
 
 (() => {
   const listen = (name, listener) => document.addEventListener(name, listener, true);
   const byId = (id) => document.getElementById(id);
-  const every = (selector, within = document) => [...within.querySelectorAll(selector)];
+  const queryAll = (selector, within = document) => [...within.querySelectorAll(selector)];
   const nodeNamed = (name) => byId(`field-${name}`);
-  const lineage = (name) => name.split(".").map((_, index, tokens) => tokens.slice(0, index + 1).join("."));
+  // "a.b.c" gives ["a", "a.b", "a.b.c"].
+  const pathTo = (name) => name.split(".").map((_, index, tokens) => tokens.slice(0, index + 1).join("."));
 
-  let edits = 0; // counted, to tell whether the form has changed since a request was sent
+  let editCount = 0; // counted, to tell whether the form has changed since a request was sent
 
-  // A JSON editor starts from what is saved, so it is no longer offered for a value that has been edited.
-  function edited(where) {
-    for (let node = where?.closest(".node"); node; node = node.parentElement.closest(".node")) {
+  // Records an edit, and withdraws the JSON editor from the edited node and those above it: that editor starts from
+  // the saved value, so it would lose the edit.
+  function recordEdit(element) {
+    for (let node = element?.closest(".node"); node; node = node.parentElement.closest(".node")) {
       node.querySelector(":scope > :is(.stack, details) [data-act=json]:not(:scope .node *)")?.remove();
     }
-    edits += 1;
+    editCount += 1;
     byId("editor").dataset.draft = "edited";
-    outdateTest();
-    check();
+    markTestOutdated();
+    checkDraft();
   }
 
-  const check = () => byId("check") && htmx.trigger("#check", "check");
+  const checkDraft = () => byId("check") && htmx.trigger("#check", "check");
 
-  // Typing or picking the value that a field inherits stores it too. Reset takes that back.
-  function choose(control) {
+  // Once a field is edited, its value is stored even if it equals the inherited one. Reset undoes that.
+  function storeExplicitly(control) {
     const node = control.closest(".node");
     const mode = node.querySelector(":scope > [value=choose]");
     if (!mode?.disabled) return;
@@ -34,7 +37,7 @@
     node.querySelector(".origin > span").dataset.saved = byId("editor").dataset.edited;
   }
 
-  function sayOrigin(control) {
+  function showOrigin(control) {
     const label = control.closest(".node").querySelector(".origin > span");
     const untouched = control.options
       ? control.selectedOptions[0].defaultSelected
@@ -43,48 +46,49 @@
     label.textContent = untouched ? label.dataset.saved : byId("editor").dataset.edited;
   }
 
-  // A failure has been put into words by the page's own script, so it only means that nothing was drawn.
-  function draw(source, act, target, swap, more = {}) {
-    if (act !== "open") edits += 1;
-    const values = { part: source.closest("[data-node]").dataset.node, act, ...more };
+  // Asks the server for one part of the form. Errors are ignored here, because app.js has already shown them.
+  function requestPart(source, act, target, swap, extraValues = {}) {
+    if (act !== "open") editCount += 1;
+    const values = { part: source.closest("[data-node]").dataset.node, act, ...extraValues };
     return htmx.ajax("POST", byId("editor").dataset.part, { source, target, swap, values }).catch(() => {});
   }
 
   const loading = new WeakMap();
-  function load(section) {
-    const gap = section.querySelector(":scope > .inside > [data-unloaded]");
-    if (gap && !loading.has(gap)) {
+  function loadSection(section) {
+    const placeholder = section.querySelector(":scope > .inside > [data-unloaded]");
+    if (placeholder && !loading.has(placeholder)) {
       const done = () => {
-        loading.delete(gap);
-        if (gap.isConnected) section.open = false;
-        else mark();
+        loading.delete(placeholder);
+        if (placeholder.isConnected) section.open = false;
+        else showProblems();
       };
-      loading.set(gap, draw(gap, "open", gap, "outerHTML").then(done));
+      loading.set(placeholder, requestPart(placeholder, "open", placeholder, "outerHTML").then(done));
     }
-    return gap && loading.get(gap);
+    return placeholder && loading.get(placeholder);
   }
 
   async function reveal(name) {
-    for (const above of lineage(name)) {
-      const section = nodeNamed(above)?.querySelector(":scope > details");
+    for (const ancestor of pathTo(name)) {
+      const section = nodeNamed(ancestor)?.querySelector(":scope > details");
       if (!section) continue;
       section.open = true;
-      await load(section);
+      await loadSection(section);
     }
   }
 
-  const nearest = (name) => ["", ...lineage(name)].map(nodeNamed).findLast(Boolean);
+  const nearestNode = (name) => ["", ...pathTo(name)].map(nodeNamed).findLast(Boolean);
   const focusIn = (element) =>
     element?.querySelector("input:not([type=hidden], [name^='k.']), select, textarea, summary")?.focus();
 
-  function mark() {
+  // Applies the server's last check (#verdict): hides the fields that do not apply, and puts each problem by its field.
+  function showProblems() {
     if (!byId("verdict")) return;
-    for (const slot of every("#fields [id^=error-]")) slot.textContent = "";
-    for (const control of every("#fields [aria-invalid]")) control.removeAttribute("aria-invalid");
-    for (const flag of every("#verdict [data-of]"))
+    for (const slot of queryAll("#fields [id^=error-]")) slot.textContent = "";
+    for (const control of queryAll("#fields [aria-invalid]")) control.removeAttribute("aria-invalid");
+    for (const flag of queryAll("#verdict [data-of]"))
       nodeNamed(flag.dataset.of)?.toggleAttribute("hidden", !("applies" in flag.dataset));
-    for (const problem of every("#verdict [data-for]")) {
-      const node = nearest(problem.dataset.for);
+    for (const problem of queryAll("#verdict [data-for]")) {
+      const node = nearestNode(problem.dataset.for);
       const exact = node.dataset.node === problem.dataset.for;
       node.hidden = false;
       byId(`error-${node.dataset.node}`).textContent ||= (exact ? problem.lastElementChild : problem).textContent;
@@ -96,57 +100,58 @@
     const key = button.parentElement.querySelector("[data-key]");
     const items = button.closest(".body").querySelector(":scope > .items");
     const last = items.lastElementChild;
-    await draw(button, "add", items, "beforeend", { key: key?.value ?? "" });
+    await requestPart(button, "add", items, "beforeend", { key: key?.value ?? "" });
     if (items.lastElementChild === last) return;
     if (key) key.value = "";
     focusIn(items.lastElementChild);
-    edited(items);
+    recordEdit(items);
   }
 
   async function redraw(source, act) {
     const node = source.closest("[data-node]");
-    await draw(source, act, node, "outerHTML");
+    await requestPart(source, act, node, "outerHTML");
     const drawn = nodeNamed(node.dataset.node);
-    if (drawn !== node) edited(drawn.parentElement);
+    if (drawn !== node) recordEdit(drawn.parentElement);
     return drawn;
   }
 
-  // A branch that was left is kept, with what was typed in it, until the form is saved.
-  const leftBranches = new WeakMap();
+  // Branches that were switched away from are kept until the form is saved, so switching back restores what was typed.
+  const keptBranches = new WeakMap();
   async function switchBranch(chooser) {
-    if (chooser.matches(".htmx-request")) return; // the switch that is under way goes on to this choice
+    if (chooser.matches(".htmx-request")) return; // The switch in flight picks up this choice when it ends.
     const node = chooser.closest("[data-node]");
-    const [was, now] = [chooser.querySelector("[selected]")?.value, chooser.value];
-    const left = leftBranches.get(node) ?? new Map();
-    let next = left.get(now);
+    const [oldBranch, newBranch] = [chooser.querySelector("[selected]")?.value, chooser.value];
+    const kept = keptBranches.get(node) ?? new Map();
+    let next = kept.get(newBranch);
     if (next) node.replaceWith(next);
     else next = await redraw(chooser, "branch");
     const latest = chooser.value;
-    chooser.value = was;
+    chooser.value = oldBranch;
     if (next === node) return;
-    if (!left.has(now) && node.matches(".group, .root")) carryTyping(node, next);
-    leftBranches.set(next, left.set(was, node));
+    if (!kept.has(newBranch) && node.matches(".group, .root")) copyTypedValues(node, next);
+    keptBranches.set(next, kept.set(oldBranch, node));
     const fresh = byId(chooser.id);
     fresh.focus();
-    edited();
-    if (latest === now || ![...fresh.options].some((option) => option.value === latest)) return;
+    recordEdit();
+    if (latest === newBranch || ![...fresh.options].some((option) => option.value === latest)) return;
     fresh.value = latest;
     await switchBranch(fresh);
   }
 
-  function carryTyping(from, to) {
-    for (const old of every("input[name^='f.']:not([type=hidden], [type=checkbox]), textarea", from)) {
-      const fresh = byId(old.id);
-      if (old.value !== old.defaultValue && to.contains(fresh) && fresh.type === old.type) fresh.value = old.value;
+  function copyTypedValues(from, to) {
+    for (const oldControl of queryAll("input[name^='f.']:not([type=hidden], [type=checkbox]), textarea", from)) {
+      const fresh = byId(oldControl.id);
+      if (oldControl.value !== oldControl.defaultValue && to.contains(fresh) && fresh.type === oldControl.type)
+        fresh.value = oldControl.value;
     }
   }
 
-  // The neighbour is what moves, so that the button keeps the focus.
+  // Move the neighbour, not the item: moving the item would take the focus off its button.
   function move(button) {
     const item = button.closest(".loose");
     if (button.dataset.move === "up" && item.previousElementSibling) item.after(item.previousElementSibling);
     if (button.dataset.move === "down" && item.nextElementSibling) item.before(item.nextElementSibling);
-    edited(item);
+    recordEdit(item);
   }
 
   function remove(button) {
@@ -155,11 +160,11 @@
       ":scope > .handles > [data-remove]",
     );
     (neighbour ?? item.closest(".body").querySelector(":scope > .adder > button"))?.focus();
-    edited(item);
+    recordEdit(item);
     item.remove();
   }
 
-  // A search that fails finds nothing, and so hides nothing.
+  // If the request fails there are no matches to return, and the caller hides no field.
   async function findFields(source, text) {
     let matches;
     const handler = (_, { xhr }) => (matches = xhr.status === 200 && JSON.parse(xhr.responseText));
@@ -167,38 +172,38 @@
     return matches;
   }
 
-  function fill(sections) {
+  function fillSections(sections) {
     for (const [name, html] of Object.entries(sections)) {
-      const gap = nodeNamed(name)?.querySelector(":scope > details > .inside > [data-unloaded]");
-      if (gap && !loading.has(gap)) gap.outerHTML = html;
+      const placeholder = nodeNamed(name)?.querySelector(":scope > details > .inside > [data-unloaded]");
+      if (placeholder && !loading.has(placeholder)) placeholder.outerHTML = html;
     }
-    mark();
+    showProblems();
   }
 
-  async function filter(box) {
-    const text = box.value.trim();
-    const isCurrent = () => box.isConnected && text === box.value.trim();
-    const editsBefore = edits;
-    const { names, summary = "", sections = {} } = (text && (await findFields(box, text))) || {};
+  async function filter(searchInput) {
+    const text = searchInput.value.trim();
+    const isCurrent = () => searchInput.isConnected && text === searchInput.value.trim();
+    const editCountBefore = editCount;
+    const { names, summary = "", sections = {} } = (text && (await findFields(searchInput, text))) || {};
     if (!isCurrent()) return;
     byId("found").textContent = summary;
-    if (edits === editsBefore) fill(sections); // an edit may have redrawn what they belong in
+    if (editCount === editCountBefore) fillSections(sections); // After an edit, these sections may be out of date.
     for (const name of names ?? []) if (isCurrent()) await reveal(name);
     if (!isCurrent()) return;
-    const [found, above] = [new Set(names), new Set(names?.flatMap(lineage))];
-    for (const node of every("#fields .node:not(.root)")) {
+    const [found, ancestors] = [new Set(names), new Set(names?.flatMap(pathTo))];
+    for (const node of queryAll("#fields .node:not(.root)")) {
       const wanted =
-        !names || above.has(node.dataset.node) || lineage(node.dataset.node).some((name) => found.has(name));
+        !names || ancestors.has(node.dataset.node) || pathTo(node.dataset.node).some((name) => found.has(name));
       (node.parentElement.matches(".loose") ? node.parentElement : node).classList.toggle("filtered-out", !wanted);
     }
   }
 
   async function goTo(name) {
-    for (const hidden of every(".filtered-out")) hidden.classList.remove("filtered-out");
+    for (const element of queryAll(".filtered-out")) element.classList.remove("filtered-out");
     if (byId("filter")) byId("filter").value = byId("found").textContent = "";
     await reveal(name);
-    nearest(name).scrollIntoView({ block: "center" });
-    focusIn(nearest(name));
+    nearestNode(name).scrollIntoView({ block: "center" });
+    focusIn(nearestNode(name));
   }
 
   listen("click", async ({ target }) => {
@@ -212,106 +217,109 @@
     else if ("discard" in data) byId("editor").dataset.draft = "";
   });
 
-  let filtering;
+  let filterTimer;
   listen("input", (event) => {
     const { target } = event;
     if (target.closest("[data-previewed]")) {
       htmx.trigger(target.form, "htmx:abort");
       byId("preview").replaceChildren();
     }
-    if (target.matches("[data-all]")) for (const row of every("[name=row]")) row.checked = target.checked;
-    if (target.matches("#filter, [data-key]")) event.stopPropagation(); // neither is an edit
+    if (target.matches("[data-all]")) for (const row of queryAll("[name=row]")) row.checked = target.checked;
+    if (target.matches("#filter, [data-key]")) event.stopPropagation(); // Typing in these does not change the draft.
     if (target.matches("#filter")) {
-      clearTimeout(filtering);
-      filtering = setTimeout(filter, 250, target);
+      clearTimeout(filterTimer);
+      filterTimer = setTimeout(filter, 250, target);
     }
-    if (target.matches("[data-key]")) edits += 1;
-    if (target.matches("#fields [name]:not([data-branch])")) edited(target);
+    if (target.matches("[data-key]")) editCount += 1;
+    if (target.matches("#fields [name]:not([data-branch])")) recordEdit(target);
     if (target.matches("#fields [name^='f.']")) {
-      choose(target);
-      sayOrigin(target);
+      storeExplicitly(target);
+      showOrigin(target);
     }
     if (target.matches("#conflict [type=radio]")) {
-      lateChoices.set(target.name, target);
+      unsentChoices.set(target.name, target);
       byId("undecided")?.remove();
     }
     if (target.matches("#another-key")) {
-      outdateTest();
-      sayCost();
+      markTestOutdated();
+      showCost();
     }
   });
 
   listen("change", ({ target }) => target.matches("[data-branch]") && switchBranch(target));
-  listen("toggle", ({ target }) => target.open && load(target));
+  listen("toggle", ({ target }) => target.open && loadSection(target));
   listen("keydown", (event) => {
     if (event.key !== "Enter" || event.isComposing || !event.target.matches("#filter, [data-key]")) return;
     event.preventDefault();
     event.target.parentElement.querySelector("[data-act=add]")?.click();
   });
 
-  // ---- Taking turns
+  // ---- One request at a time
 
-  // A write carries the revision that the last one left, so two at once would conflict with each other. And saving or
-  // testing while a part is on its way would take a branch without its fields, or miss a reset.
+  // Writes and connection tests wait for the requests in flight. Each write sends the revision that the previous one
+  // returned, so two at once would conflict. And while a part is still loading, the form is incomplete.
   const WRITES = "#editor, #apply, #actions *, #sharing *";
-  const underWay = new Map(); // the end of each request that others wait for, and whether it is a write
+  const requestsInFlight = new Map(); // a promise of each request's end -> whether that request is a write
 
   listen("htmx:beforeSend", ({ detail: { elt, xhr, requestConfig } }) => {
     if (requestConfig.verb === "get" || !elt.matches(`${WRITES}, #check, #fields *`)) return;
     const ended = new Promise((resolve) => xhr.addEventListener("loadend", () => setTimeout(resolve)));
-    underWay.set(ended, elt.matches(WRITES));
-    ended.then(() => underWay.delete(ended));
+    requestsInFlight.set(ended, elt.matches(WRITES));
+    ended.then(() => requestsInFlight.delete(ended));
   });
 
   listen("htmx:confirm", async (event) => {
     const { elt, triggeringEvent } = event.detail;
-    if (!elt.matches(`${WRITES}, #probe`) || !underWay.size) return;
+    if (!elt.matches(`${WRITES}, #probe`) || !requestsInFlight.size) return;
     event.preventDefault();
     const pressed = triggeringEvent.submitter ?? elt.querySelector("button:not([type=button])") ?? elt;
     pressed.ariaBusy = "true";
-    await Promise.all(underWay.keys());
+    await Promise.all(requestsInFlight.keys());
     pressed.ariaBusy = null;
     const redrawn = byId(elt.id)?.textContent === elt.textContent && elt.matches("button") && byId(elt.id);
     htmx.trigger(redrawn || elt, triggeringEvent.type);
   });
 
-  // A poll that is answered during a write can already see that write, and would report it as someone else's.
+  // Drop a poll's answer during a write. It may already include that write, and would report it as someone else's.
   listen("htmx:beforeOnLoad", (event) => {
-    if (event.detail.elt.matches("[data-poll]") && [...underWay.values()].includes(true)) event.preventDefault();
+    if (event.detail.elt.matches("[data-poll]") && [...requestsInFlight.values()].includes(true))
+      event.preventDefault();
   });
 
   // ---- Saving
 
-  let editsWhenSent = 0;
-  const lateChoices = new Map(); // the sides that were chosen in a conflict after the form was last sent
+  let editCountWhenSent = 0;
+  const unsentChoices = new Map(); // the sides that were chosen in a conflict after the form was last sent
 
   listen("htmx:beforeSend", ({ detail: { elt } }) => {
-    if (elt.matches("#editor, #apply")) editsWhenSent = edits;
-    if (elt.matches("#editor, #apply, #check")) lateChoices.clear();
+    if (elt.matches("#editor, #apply")) editCountWhenSent = editCount;
+    if (elt.matches("#editor, #apply, #check")) unsentChoices.clear();
   });
 
-  // A save's answer is the form drawn afresh. If it was edited meanwhile it stays, and tells the server what it has sent.
+  // A save is answered with a fresh form. If the user has edited since sending, keep their form instead: take only the
+  // new revision, and put what was saved in #sent so that the server can tell the newer edits from it.
   listen("htmx:beforeSwap", ({ detail }) => {
     const { xhr, requestConfig } = detail;
-    if (!requestConfig.elt.matches("#editor, #apply") || xhr.status !== 200 || edits === editsWhenSent) return;
+    if (!requestConfig.elt.matches("#editor, #apply") || xhr.status !== 200 || editCount === editCountWhenSent) return;
     const fresh = new DOMParser().parseFromString(xhr.responseText, "text/html");
     const sent = new URLSearchParams(requestConfig.formData);
     sent.delete("sent");
     byId("sent").value = sent;
     byId("revision").value = fresh.getElementById("revision").value;
     detail.swapOverride = "none";
-    // The conflict holds the button that sent this, which htmx needs in the page until it has put the answer in.
+    // Clear these after the swap: #conflict may hold the button that sent the request, and htmx still needs it.
     queueMicrotask(() => {
       for (const id of ["conflict", "news"]) byId(id).replaceChildren();
-      check();
+      checkDraft();
     });
   });
 
-  // Choosing "mine" holds only against the revision that was on the screen.
+  // When the conflict table is redrawn, keep the sides chosen since the form was sent. "Mine" is kept only if the
+  // other revision is still the same, so that nobody overwrites a change that they have not seen.
   listen("htmx:oobBeforeSwap", ({ target, detail: { fragment } }) => {
     if (target.id !== "conflict") return;
     const isSameRevision = byId("compared")?.value === fragment.querySelector("#compared").value;
-    for (const { id, value } of lateChoices.values()) {
+    for (const { id, value } of unsentChoices.values()) {
       const radio = fragment.querySelector(`#${CSS.escape(id)}`);
       if (radio && (isSameRevision || value === "theirs")) radio.checked = true;
     }
@@ -319,12 +327,12 @@
 
   // ---- The cards beside the form
 
-  function sayCost() {
+  function showCost() {
     const cost = byId("cost");
     if (cost) cost.textContent = byId("another-key").value.trim() ? cost.dataset.withKey : cost.dataset.plain;
   }
 
-  function outdateTest() {
+  function markTestOutdated() {
     if (byId("probe")) byId("outdated").hidden = !byId("outcome").hasChildNodes() && !byId("testing").hasChildNodes();
   }
 
@@ -345,17 +353,17 @@
     if (isOpen) htmx.trigger("#export-row", "outdated");
   }
 
-  // What depends on the saved entry is asked for again when that changes, here or anywhere else.
+  // When the saved entry changes, in this page or elsewhere, refresh the export and check the draft again.
   let [revision, basis] = [byId("revision")?.value, byId("basis")?.textContent];
   listen("htmx:afterSettle", ({ detail }) => {
     if (!byId("editor")) return;
     const basisChanged = basis !== byId("basis").textContent;
     if (basisChanged || revision !== byId("revision").value) refreshExport();
-    if (basisChanged && detail.requestConfig.elt.matches("[data-poll]")) check();
+    if (basisChanged && detail.requestConfig.elt.matches("[data-poll]")) checkDraft();
     [revision, basis] = [byId("revision").value, byId("basis").textContent];
-    sayCost();
-    mark();
+    showCost();
+    showProblems();
   });
 
-  mark();
+  showProblems();
 })();
