@@ -27,7 +27,7 @@ def show_overview(request: PageRequest) -> HttpResponse:
         _attention_context(request)
         | _usage_context(request)
         | _own_context(request)
-        | {"outlooks": forecasts.pool_forecasts()}
+        | {"forecasts": forecasts.pool_forecasts()}
     )
     return render(
         request, "usage/_live.html" if request.htmx else "usage/overview.html", context | {"oob": bool(request.htmx)}
