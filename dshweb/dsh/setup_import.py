@@ -110,7 +110,7 @@ class _SetupImport:
             addon = candidates.of_provider(plugins.get(ADDON_SEARCH_ROW).provider_id)
             return addon if operation is Operation.SEARCH and addon and addon.enabled else None
         offering = (plugin for plugin in plugins.built_in().values() if plugin.offers(operation))
-        plugin = next((plugin for plugin in offering if plugin.provider_id == named), None)
+        plugin = next((plugin for plugin in offering if named and plugin.provider_id == named), None)
         if plugin is None or named in candidates.gateway_providers:
             self._report.leave_out(_("It names a provider that does not run in dshweb."), WEB, field)
             return None

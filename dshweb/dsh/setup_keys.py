@@ -39,7 +39,7 @@ class KeyImporter:
     def add_keys(self, candidates: Iterable[EntryCandidate]) -> None:
         vendor_by_name = {name: vendor for vendor in vendors().values() for name in vendor.key_variables}
         for candidate in candidates:
-            if vendor := candidate.plugin.vendor:
+            if (vendor := candidate.plugin.vendor) and vendor.takes_key:
                 vendor_by_name.setdefault(candidate.pool_name, vendor)
                 if candidate.literal_key:
                     self._add_to_pool(candidate.literal_key, vendor, candidate.pool_name, (candidate.id, "apiKey"))

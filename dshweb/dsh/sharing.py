@@ -49,6 +49,8 @@ def for_sync(entry: Snapshot) -> Json:
 
 def export(entry: Snapshot) -> str:
     """A patch row that changes only what the entry sets. Raises InvalidInputError if no row could do that."""
+    if entry.plugin.vendor and not entry.plugin.package:
+        raise InvalidInputError(_("DSH has no plugin for this vendor, so there is no row to export."))
     bundled = bundles.get_row(entry.id)
     config, withheld = _shareable_config(entry)
     row: Config = {"id": entry.id}
@@ -131,6 +133,7 @@ def _web_config() -> Config:
     config = dict(bundles.get_row(WEB).config)
     for operation, field in pins.PIN_FIELDS.items():
         chosen = pins.first_choice(entries, operation)
-        if chosen and (operation is Operation.SEARCH or chosen.plugin.provider_id in dsh_names.FETCH_PROVIDERS):
-            config[field] = chosen.plugin.provider_id
+        provider_id = chosen.plugin.provider_id if chosen else ""
+        if provider_id and (operation is Operation.SEARCH or provider_id in dsh_names.FETCH_PROVIDERS):
+            config[field] = provider_id
     return config

@@ -76,8 +76,10 @@ def prepare(saved: Snapshot, ops: Iterable[ConfigOp], key: str = "") -> Snapshot
     if saved.plugin.vendor is None:
         raise InvalidInputError(_("This entry only holds settings, so there is no connection to test."))
     entry = drafts.make_draft(saved, ops)
-    if not key.strip() or not entry.plugin.takes_key:
+    if not key.strip():
         return entry
+    if not entry.plugin.takes_key:
+        raise InvalidInputError(_("%(vendor)s takes no key.") % {"vendor": entry.vendor.name})
     return drafts.make_draft(entry, [ConfigOp("set", ("apiKey",), drafts.read_key(key, entry, field="key"))])
 
 

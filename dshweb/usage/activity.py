@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, NamedTuple, Generic, TypeVar
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
@@ -38,8 +38,7 @@ class CursorPage(Generic[Item]):
     older: int | None  # the `before` that gives the next page
 
 
-@dataclass(frozen=True)
-class CallDetail:
+class CallDetail(NamedTuple):
     call: Call
     attempts: list[Attempt]  # a call that had none is shown with one that was not sent
 

@@ -123,11 +123,34 @@ function retryButton(element) {
   return button;
 }
 
+// Put each field's error inside its label. Returns false, and shows nothing, unless every error has such a place.
+function showFieldErrors(xhr, form) {
+  if (!form || !xhr.getResponseHeader("Content-Type")?.startsWith("application/json")) return false;
+  const errors = Object.entries(JSON.parse(xhr.responseText).error.fields ?? {});
+  const controlNamed = (name) => form.querySelector(`label [name="${CSS.escape(name)}"]`);
+  if (!errors.length || !errors.every(([name]) => controlNamed(name))) return false;
+  for (const [name, message] of errors) {
+    const error = Object.assign(document.createElement("span"), { className: "error field-error", role: "alert" });
+    error.textContent = message;
+    controlNamed(name).after(error);
+    controlNamed(name).ariaInvalid = "true";
+  }
+  return true;
+}
+
+function clearFieldErrors(form) {
+  for (const error of form?.querySelectorAll(".field-error") ?? []) {
+    error.previousElementSibling.ariaInvalid = null;
+    error.remove();
+  }
+}
+
 function showFailure(xhr, request) {
   const { elt, triggeringEvent } = request;
   const importance = importanceOf(request);
   const retry = triggeringEvent?.type === "change" && elt.matches("form") ? [" ", retryButton(elt)] : [];
-  setFailure(errorSlot(elt), importance, messageOf(xhr, importance), ...retry);
+  const isBesideFields = importance === USER_ACTION && showFieldErrors(xhr, errorSlot(elt).closest("form"));
+  if (!isBesideFields) setFailure(errorSlot(elt), importance, messageOf(xhr, importance), ...retry);
   if (importance !== POLL) clearStatus(elt);
   if (importance === USER_ACTION) for (const notice of successMessages) notice.remove();
 }
@@ -140,6 +163,7 @@ on("htmx:beforeRequest", ({ detail: { xhr, requestConfig } }) => {
   if (importanceOf(requestConfig) === USER_ACTION) {
     toast.replaceChildren();
     clearFailure(requestConfig);
+    clearFieldErrors(formOf(requestConfig.elt));
     clearStatus(requestConfig.elt);
   }
   // Listen on the request, not the element: a live update may remove the element before the request ends.
