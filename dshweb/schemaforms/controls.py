@@ -2,49 +2,37 @@
 
 import json
 import re
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.schemaforms import references, schema_files, secret_merging
-from dshweb.schemaforms.documents import MISSING, ConfigPath, children, json_equal
+from dshweb.schemaforms import field_names, references, schema_files, secret_merging
+from dshweb.schemaforms.documents import MISSING, ConfigPath, children, json_equal, value_at
 from dshweb.schemaforms.nodes import Node
 from dshweb.schemaforms.shapes import first_keyword
 from providers.secret import Secret
 
-NEW = "*new*"  # the choice that stands for a name typed beside the list
+_NEW_POOL = "*new*"  # the option that stands for a pool's name typed beside the list
 UNCHANGED: Any = object()
 
 _NUMBER = re.compile(r"[+-]?(\d{1,400}\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
-_STAND_IN = re.compile(r"•••••• secret (\d{1,6})")
+_STAND_IN = re.compile(r"•••••• secret (\d{1,6})")  # what a JSON editor shows in place of a secret
 
 
-@dataclass
 class Control:
-    node: Node
-
-    @cached_property
-    def kind(self) -> str:
-        return self.node.variant.kind if self.node.variant else "any"
-
-    @cached_property
-    def role(self) -> str:
-        return next(filter(None, map(references.role, self.node.parts)), "")
-
-    @cached_property
-    def format(self) -> str:
-        return str(first_keyword(self.node.parts, "format", ""))
-
-    @cached_property
-    def unset(self) -> bool:
-        return self.node.shown is MISSING or self.node.shown is None
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.kind = node.variant.kind if node.variant else "any"
+        self.role = next(filter(None, map(references.role, node.parts)), "")
+        self.format = str(first_keyword(node.parts, "format", ""))
+        self.unset = node.shown is MISSING or node.shown is None
 
     @cached_property
     def widget(self) -> str:
-        """A container has none, nor has a value whose chooser says all there is to say."""
+        """The kind of input. It is "" for a container, and where choosing a branch is all that there is to do."""
         node = self.node
         if node.container or (node.has_chooser and (self.kind == "const" or (not node.variant and self.unset))):
             return ""
@@ -58,11 +46,13 @@ class Control:
 
     @cached_property
     def takes_json(self) -> bool:
-        return self.widget == "json" or (self.widget == "secret" and (self.node.holds_more or self.kind == "object"))
+        if self.widget == "secret":
+            return self.node.holds_collection or self.kind == "object"
+        return self.widget == "json"
 
     @cached_property
     def multiline(self) -> bool:
-        """A one-line box would drop line breaks."""
+        """Whether it needs a text area, since a one-line box would drop line breaks."""
         value = self.node.shown
         holds_lines = isinstance(value, str) and bool(set(value) & set("\r\n"))
         key_file = self.node.secret and "privatekey" in re.sub(r"[\W_]", "", str(self.node.step).lower())
@@ -86,9 +76,11 @@ class Control:
         if self.unset or self.widget == "secret":
             return ""
         if self.widget in ("select", "pool"):
-            return "" if value == "" and self.node.blank else _option_text(value)
+            return "" if value == "" and self.node.needs_value else _option_text(value)
         if self.widget == "json":
-            return json.dumps(self._with_stand_ins[0], ensure_ascii=False, indent=2)
+            numbers = count(1)
+            value = self.node.marks.replace(value, lambda secret: f"•••••• secret {next(numbers)}")
+            return json.dumps(value, ensure_ascii=False, indent=2)
         return _as_a_browser_posts(value) if isinstance(value, str) else json.dumps(value)
 
     @property
@@ -100,9 +92,10 @@ class Control:
     def read(self) -> Any:
         """The value that was typed, MISSING if the box was emptied, or UNCHANGED."""
         posted = self.node.form.last(f"f.{self.node.name}")
-        if posted is None or (text := _as_a_browser_posts(posted)) == self.text:
+        text = self.text if posted is None else _as_a_browser_posts(posted)
+        if text == self.text:
             return UNCHANGED
-        if self.widget == "pool" and text == NEW:
+        if self.widget == "pool" and text == _NEW_POOL:
             return (self.node.form.last(f"new.{self.node.name}") or "").strip()
         if self.widget in ("select", "pool"):
             return self.options.get(text, text) if text else MISSING
@@ -113,59 +106,50 @@ class Control:
         if not text.strip():
             return MISSING
         if self.takes_json or self.kind == "boolean":
-            return self._json(text)
+            return self._parse_json(text)
         if self.kind in ("integer", "number"):
-            return self._number(text.strip())
-        issued = self.format == "api-key" or self.node.marks.is_token
-        return text.strip() if issued and not self.multiline else text
+            return self._parse_number(text.strip())
+        is_issued = self.format == "api-key" or field_names.is_issued(self.node.marks.current.secret_name)
+        return text.strip() if is_issued and not self.multiline else text
 
-    def _number(self, text: str) -> int | float:
+    def _parse_number(self, text: str) -> int | float:
         if not _NUMBER.fullmatch(text):
-            whole = self.kind == "integer"
-            raise InvalidInputError(
-                _("Must be a whole number.") if whole else _("Must be a number, such as 1500 or 0.5.")
-            )
+            if self.kind == "integer":
+                raise InvalidInputError(_("Must be a whole number."))
+            raise InvalidInputError(_("Must be a number, such as 1500 or 0.5."))
         return float(text) if set(text) & set(".eE") else int(text)
 
-    @cached_property
-    def _with_stand_ins(self) -> tuple[Any, list[Any]]:
-        secrets: list[Any] = []
-
-        def stand_in(secret: Any) -> str:
-            secrets.append(secret)
-            return f"•••••• secret {len(secrets)}"
-
-        return self.node.marks.replace(self.node.shown, stand_in), secrets
-
-    def _json(self, text: str) -> Any:
-        """With each stand-in turned back into its secret, wherever it has been moved, if it is a secret there too."""
-        secrets = self._with_stand_ins[1] if self.widget == "json" else []
-        moved: list[ConfigPath] = []
+    def _parse_json(self, text: str) -> Any:
+        """Parse it, and turn each stand-in back into its secret. One may have moved, but only to a secret place."""
+        shown = self.node.shown
+        secrets = [value_at(shown, path) for path in self.node.marks.paths(shown)] if self.widget == "json" else []
+        restored: list[ConfigPath] = []
 
         def restore(value: Any, path: ConfigPath) -> Any:
-            if isinstance(value, str) and (found := _STAND_IN.fullmatch(value)):
-                if not 0 < int(found[1]) <= len(secrets):
+            if isinstance(value, str) and (match := _STAND_IN.fullmatch(value)):
+                if not 0 < int(match[1]) <= len(secrets):
                     raise InvalidInputError(_("It names a secret that is not stored in this field."))
-                moved.append(path)
-                return secrets[int(found[1]) - 1]
-            made = {step: restore(item, (*path, step)) for step, item in children(value)}
-            return made if isinstance(value, dict) else list(made.values()) if isinstance(value, list) else value
+                restored.append(path)
+                return secrets[int(match[1]) - 1]
+            for step, item in children(value):
+                value[step] = restore(item, (*path, step))
+            return value
 
         try:
             result = restore(schema_files.parse_json(text), ())
         except (InvalidInputError, RecursionError) as error:
             raise InvalidInputError(_json_problem(error)) from None
-        if not all(self.node.marks.conceals(result, path) for path in moved):
-            raise InvalidInputError(would_be_shown())
+        if not all(self.node.marks.hides_at(result, path) for path in restored):
+            raise InvalidInputError(exposure_message())
         return result
 
 
-def would_be_shown() -> str:
+def exposure_message() -> str:
     return _("A secret cannot move to a place where it would be shown. Remove it, and type the value there.")
 
 
 def _json_problem(error: Exception) -> str:
-    """Never the parser's own words, which may quote the text."""
+    """A message that never uses the parser's own words, which may quote a secret."""
     if isinstance(error, schema_files.NotJsonError):
         return _("Must be valid JSON: see line %(line)d. Text needs double quotes.") % {"line": error.line}
     return _("Must be valid JSON, with no key twice, and only the secrets that this field already holds.")

@@ -1,4 +1,4 @@
-"""Config documents: operations on them, their layers, and their differences."""
+"""Configs as JSON documents: paths into them, operations on them, and their differences."""
 
 import json
 import math
@@ -12,12 +12,12 @@ from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
 
-ConfigPath = tuple[str | int, ...]
+ConfigPath = tuple[str | int, ...]  # leads to a "place" in a config; each key or index in it is a "step"
 Config = dict[str, Any]
 Schema = dict[str, Any]
 
 MAX_DEPTH = 32
-MISSING: Final[Any] = object()
+MISSING: Final[Any] = object()  # no value at all, as opposed to null
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ConfigOp:
     op: Literal["set", "unset", "remove"]
     path: ConfigPath
     value: Any = None
-    exact: bool = False  # it comes from a form, which knew both layers and their secrets, so nothing is inferred
+    exact: bool = False  # its maker saw both layers and their secrets, so a secret that it leaves out is not kept
 
     def __repr__(self) -> str:  # the value may be a secret
         return f"<{self.op} {dotted(self.path)}>"
@@ -37,20 +37,20 @@ def dotted(path: Sequence[str | int]) -> str:
     return ".".join(map(str, path))
 
 
-def invalid(path: ConfigPath, problem: str) -> InvalidInputError:
+def _error_at(path: ConfigPath, problem: str) -> InvalidInputError:
     return InvalidInputError(f"{dotted(path)}: {problem}" if path else problem, {dotted(path): problem})
 
 
-def json_equal(one: Any, other: Any) -> bool:
+def json_equal(left: Any, right: Any) -> bool:
     """Equal as JSON: unlike in Python, `true` is not `1`."""
-    if one is MISSING or other is MISSING:
-        return one is other
-    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+    if left is MISSING or right is MISSING:
+        return left is right
+    return json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)
 
 
 def value_at(document: Any, path: ConfigPath) -> Any:
     for step in path:
-        if not _holds(document, step):
+        if not _has_step(document, step):
             return MISSING
         document = document[step]
     return document
@@ -59,18 +59,18 @@ def value_at(document: Any, path: ConfigPath) -> Any:
 def safe_copy(value: Any, path: ConfigPath = ()) -> Any:
     """A copy that is safe to store and hand on. DSH would run an expression, so none is accepted."""
     if len(path) > MAX_DEPTH:
-        raise invalid(path[:1], _("Nested more than %(most)d levels deep.") % {"most": MAX_DEPTH})
+        raise _error_at(path[:1], _("Nested more than %(most)d levels deep.") % {"most": MAX_DEPTH})
     if "__jsExpr" in path or (isinstance(value, str) and value.lstrip().startswith("!!js ")):
-        raise invalid(path[:1], _("Expressions are not accepted. Give the value itself."))
+        raise _error_at(path[:1], _("Expressions are not accepted. Give the value itself."))
     if any(isinstance(text, str) and text.encode(errors="ignore").decode() != text for text in (value, *path)):
-        raise invalid((), _("Some of the text is not valid Unicode."))
+        raise _error_at((), _("Some of the text is not valid Unicode."))
     match value:
         case dict():
             return {name: safe_copy(item, (*path, name)) for name, item in value.items()}
         case list():
             return [safe_copy(item, (*path, index)) for index, item in enumerate(value)]
         case float() if not math.isfinite(value):
-            raise invalid(path, _("Must be a finite number."))
+            raise _error_at(path, _("Must be a finite number."))
         case float() if value.is_integer() and abs(value) < 2**53:
             return int(value)
     return value
@@ -83,17 +83,18 @@ def children(value: Any) -> Iterable[tuple[str | int, Any]]:
 def apply(document: Config, op: ConfigOp, inherited: Config) -> None:
     """Change `document` in place. A list is inherited whole, so an operation inside one first takes a copy of it."""
     if not op.path or len(op.path) > MAX_DEPTH:
-        raise invalid((), _("A path needs from 1 to %(most)d steps.") % {"most": MAX_DEPTH})
-    to_list = tuple(takewhile(lambda step: isinstance(step, str), op.path))
+        raise _error_at((), _("A path needs from 1 to %(most)d steps.") % {"most": MAX_DEPTH})
+    list_path = tuple(takewhile(lambda step: isinstance(step, str), op.path))
     takes_effect = op.op == "set" or value_at(inherited, op.path) is not MISSING
-    items = value_at(inherited, to_list)
-    if to_list != op.path and takes_effect and value_at(document, to_list) is MISSING and isinstance(items, list):
-        _set(document, ConfigOp("set", to_list, items))
-    (_set if op.op == "set" else _unset)(document, op)
+    items = value_at(inherited, list_path)
+    if list_path != op.path and takes_effect and value_at(document, list_path) is MISSING and isinstance(items, list):
+        _set(document, ConfigOp("set", list_path, items))
+    change = _set if op.op == "set" else _unset
+    change(document, op)
 
 
 def differences(before: Any, after: Any, path: ConfigPath = ()) -> Iterator[tuple[ConfigPath, Any, Any]]:
-    """The smallest changes that make one into the other. A list changes whole."""
+    """Each smallest change, as (path, old value, new value). A list changes as a whole."""
     if before is MISSING and isinstance(after, dict) and after:
         before = {}
     if isinstance(before, dict) and isinstance(after, dict):
@@ -104,8 +105,9 @@ def differences(before: Any, after: Any, path: ConfigPath = ()) -> Iterator[tupl
 
 
 def operations(removed: Iterable[ConfigPath], before: Config, after: Config) -> list[ConfigOp]:
-    """The operations that remove these places from both layers, and then turn one user layer into the other."""
-    ops, before = [ConfigOp("remove", path, exact=True) for path in removed], deepcopy(before)
+    """The operations that remove these places from both layers, and then turn the user layer `before` into `after`."""
+    ops = [ConfigOp("remove", path, exact=True) for path in removed]
+    before = deepcopy(before)
     for op in ops:
         _unset(before, op)
     for path, _was, now in differences(before, after):
@@ -113,7 +115,7 @@ def operations(removed: Iterable[ConfigPath], before: Config, after: Config) -> 
     return ops
 
 
-def _holds(container: Any, step: str | int) -> bool:
+def _has_step(container: Any, step: str | int) -> bool:
     if isinstance(container, list):
         return isinstance(step, int) and 0 <= step < len(container)
     return isinstance(container, dict) and step in container
@@ -121,15 +123,15 @@ def _holds(container: Any, step: str | int) -> bool:
 
 def _set(container: Any, op: ConfigOp) -> None:
     for depth, step in enumerate(op.path, 1):
-        if not (_holds(container, step) or (isinstance(container, dict) and isinstance(step, str))):
-            raise invalid(op.path, _("There is no such place to put a value."))
+        if not (_has_step(container, step) or (isinstance(container, dict) and isinstance(step, str))):
+            raise _error_at(op.path, _("There is no such place to put a value."))
         if depth == len(op.path):
             container[step] = safe_copy(op.value, op.path)
         else:
-            container = container[step] if _holds(container, step) else container.setdefault(step, {})
+            container = container[step] if _has_step(container, step) else container.setdefault(step, {})
 
 
 def _unset(document: Config, op: ConfigOp) -> None:
     container = value_at(document, op.path[:-1])
-    if _holds(container, op.path[-1]):
+    if _has_step(container, op.path[-1]):
         del container[op.path[-1]]

@@ -11,7 +11,7 @@ _SECRET_END = re.compile(
     r"|(^| )(api|access|secret|private|auth|license|licence|signing|encryption|client|app|master|admin|ssh|account"
     r"|subscription|service|session|consumer|shared|deploy|write|webhook|hmac) keys?$"
 )
-# Vendors cannot be listed, so `tavilyKey` is a secret because it is none of these.
+# Any service's name can stand before "key", so such a name counts as a secret unless it is one of these.
 _ORDINARY_KEY = re.compile(
     r"(^| )(public|pub|publishable|site|host|sort|sorting|order|group|grouping|by|cache|restore|primary|foreign|unique"
     r"|partition|shard|range|hash|row|column|index|lookup|search|filter|match|join|merge|dedup|dedupe|idempotency"
@@ -23,63 +23,59 @@ _ORDINARY_KEY = re.compile(
     r"|ignore|include|exclude|allow|deny|extra|optional|duplicate|unknown|max|min|num|[a-z]+(?<!shar)(?<!crypt)ed"
     r"|check|init|plugin|send) keys?$"
 )
-_WRAPPING = re.compile(r"(?<=key) base$| (value|pem|hex)s?$")
-_ABOUT = re.compile(
+_NEUTRAL_END = re.compile(r"(?<=key) base$| (value|pem|hex)s?$")
+_METADATA = re.compile(
     r"(^| )(name|id|label|title|description|note|type|kind|mode|format|scope|provider|strategy|url|uri|endpoint|path"
     r"|file|dir|directory|env|ref|header|prefix|region|user|username|owner|issuer|audience|at|expiry|ttl|version)s?$"
 )
 _ADDRESS = re.compile(r"(name|url|uri|host|endpoint)$|(^| )(id|label|title|key|address|server|domain|user|email)$")
 
 
-def _words(name: str) -> list[str]:
-    return _WORD.findall(name)
-
-
 @lru_cache(4096)
 def readable(name: str) -> str:
-    """`maxOutputTokens` reads "Max output tokens"."""
-    words = [w.upper() if w.lower() in _ACRONYMS else w if w[:2].isupper() else w.lower() for w in _words(name)]
-    text = " ".join(words)
+    """A label for a field: `maxOutputTokens` becomes "Max output tokens"."""
+    words = [word if word[:2].isupper() else word.lower() for word in _WORD.findall(name)]
+    text = " ".join(word.upper() if word.lower() in _ACRONYMS else word for word in words)
     return text[:1].upper() + text[1:] or name or '""'
 
 
 @lru_cache(4096)
-def _spoken(name: str) -> str:
-    return " ".join(word for word in _words(name) if not word.isdigit()).lower()
+def _as_words(name: str) -> str:
+    return " ".join(word for word in _WORD.findall(name) if not word.isdigit()).lower()
 
 
 def _stem(name: str) -> str:
-    """`apiKeyValue` is an API key."""
-    return _WRAPPING.sub("", _spoken(name))
+    """The name's words without an ending that adds nothing: `apiKeyValue` becomes "api key"."""
+    return _NEUTRAL_END.sub("", _as_words(name))
 
 
 @lru_cache(4096)
 def sounds_secret(name: str) -> bool:
-    """Judged by how it ends: `apiKey` and `GITHUB_TOKEN` do, `apiKeyEnv` and `tokenLimit` do not."""
+    """Whether it ends like a secret's name: `apiKey` and `BOT_TOKEN` do, `apiKeyEnv` and `tokenLimit` do not."""
     stem = _stem(name)
     some_key = stem.endswith((" key", " keys")) and not _ORDINARY_KEY.search(stem)
     return bool(some_key or _SECRET_END.search(stem) or re.fullmatch(r"[A-Z0-9_]+_KEYS?(_?\d+)?", name))
 
 
-def secret_in(pattern: str) -> str:
-    """A secret-sounding name that a pattern spells out, or ""."""
+def secret_name_in(pattern: str) -> str:
+    """The secret-sounding name that a regular expression such as `^.*_TOKEN$` spells out, or ""."""
     plain = re.sub(r"\[[^\]]*[-_]\]\??", "_", pattern)
     plain = re.sub(r"\\.|\[[^\]]*\]|\.", "X", plain)
     spelled = re.split(r"[|$]", re.sub(r"[^\w|$-]", "", plain))
     return next(filter(sounds_secret, spelled + re.findall(r"[\w-]+", pattern)), "")
 
 
-def holds_several(name: str) -> bool:
-    """Whether each field under this secret-sounding name is a secret. One under `credentials` may be a region."""
+def is_plural(name: str) -> bool:
+    """Whether this name means several secrets, as `apiKeys` does. `credentials` does not: it may hold a region."""
     return _stem(name).endswith(("keys", "secrets", "tokens", "passwords"))
 
 
-def inherits(field: str, *, among_several: bool) -> bool:
-    """Whether a declared field under a secret-sounding name is the secret, not something said about it."""
-    spoken = _spoken(field)
-    if among_several:
-        return not (_ABOUT.search(spoken) or _ORDINARY_KEY.search(spoken))
-    return spoken in ("key", "keys", "value", "values")
+def shares_secret(field: str, *, under_plural: bool) -> bool:
+    """Whether a declared field under a secret-sounding name holds the secret itself, and not a fact about it."""
+    words = _as_words(field)
+    if under_plural:
+        return not (_METADATA.search(words) or _ORDINARY_KEY.search(words))
+    return words in ("key", "keys", "value", "values")
 
 
 def is_count(name: str) -> bool:
@@ -87,15 +83,15 @@ def is_count(name: str) -> bool:
     return _stem(name).endswith(("token", "s")) and not _stem(name).endswith("pass")
 
 
-def is_token(name: str) -> bool:
-    """Whether the secret under this name is one that a service issues. A password may begin or end with a space."""
+def is_issued(name: str) -> bool:
+    """Whether it names a key or a token, which can be trimmed. A password may begin or end with a space."""
     return _stem(name).removesuffix("s").endswith(("key", "token", "bearer", "jwt", "pat", "authorization"))
 
 
 def is_identifier(name: str) -> bool:
-    return _spoken(name) in ("id", "uuid", "name", "slug", "alias")
+    return _as_words(name) in ("id", "uuid", "name", "slug", "alias")
 
 
 def is_address(name: str) -> bool:
-    """Whether it says where, or as whom, the secret beside it is used."""
-    return bool(_ADDRESS.search(_spoken(name)))
+    """Whether a field of this name says where, or as whom, the secret beside it is used."""
+    return bool(_ADDRESS.search(_as_words(name)))

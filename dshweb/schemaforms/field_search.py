@@ -2,48 +2,47 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from dshweb.schemaforms.nodes import Node
 
-MOST_SEARCHED = 20_000  # shared definitions can multiply a schema's fields without end
-MOST_SHOWN = 200  # each may need its whole section drawn
+MAX_SEARCHED = 20_000  # shared definitions can multiply a schema's fields without end
+MAX_SHOWN = 200  # each may need its whole section drawn
 
 
 @dataclass(frozen=True)
-class Matches:
+class FieldMatches:
     nodes: list[Node]  # those to show, the outer ones first
     summary: str  # how many there are, and why any is not shown
 
 
-def find_fields(root: Node, text: str, applying: Mapping[str, bool]) -> Matches:
-    """`applying` says which conditional fields the draft calls for. For the rest, the saved settings decide."""
+def find_fields(root: Node, text: str, applying: Mapping[str, bool]) -> FieldMatches:
+    """The fields with this text in their name or label. `applying` overrides which conditional fields apply."""
     text = text.casefold()
-    nodes, inapplicable = [], 0
-    waiting = [(node, True) for node in root.children]
-    for index, (node, parent_applies) in enumerate(waiting):
-        if index == MOST_SEARCHED:
-            break
+    matching: list[Node] = []
+    inapplicable: list[Node] = []
+    queue = [(node, True) for node in root.children]
+    for node, parent_applies in islice(queue, MAX_SEARCHED):
         applies = parent_applies and applying.get(node.name, not node.is_inapplicable)
         if isinstance(node.step, str) and text in f"{node.step}\n{node.label}".casefold():
-            nodes += [node] if applies else []
-            inapplicable += not applies
-        if len(waiting) <= MOST_SEARCHED and not node.recurs:
-            waiting += [(child, applies) for child in node.children]
-    return Matches(nodes[:MOST_SHOWN], _summary(len(nodes), inapplicable, len(waiting) > MOST_SEARCHED))
+            (matching if applies else inapplicable).append(node)
+        if len(queue) <= MAX_SEARCHED and not node.recurs:
+            queue += [(child, applies) for child in node.children]
+    return FieldMatches(matching[:MAX_SHOWN], _summary(len(matching), len(inapplicable), len(queue) > MAX_SEARCHED))
 
 
 def _summary(count: int, inapplicable: int, cut_short: bool) -> str:
-    said = [ngettext("%(n)d field matches.", "%(n)d fields match.", count) % {"n": count}]
-    if count > MOST_SHOWN:
-        said.append(_("The first %(n)d are shown. Type more of the name to see others.") % {"n": MOST_SHOWN})
+    sentences = [ngettext("%(n)d field matches.", "%(n)d fields match.", count) % {"n": count}]
+    if count > MAX_SHOWN:
+        sentences.append(_("The first %(n)d are shown. Type more of the name to see others.") % {"n": MAX_SHOWN})
     if inapplicable:
         more = ngettext(
             "%(n)d more appears only with other settings.", "%(n)d more appear only with other settings.", inapplicable
         )
-        said.append(more % {"n": inapplicable})
+        sentences.append(more % {"n": inapplicable})
     if cut_short:
-        said.append(_("Only the outermost %(n)d fields were searched.") % {"n": MOST_SEARCHED})
-    return " ".join(said)
+        sentences.append(_("Only the outermost %(n)d fields were searched.") % {"n": MAX_SEARCHED})
+    return " ".join(sentences)

@@ -1,4 +1,4 @@
-"""How much a schema may ask of the server, and patterns that cannot run away."""
+"""Limits on the size of a schema and on the time that checking it may take, its regular expressions included."""
 
 import time
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ CHECK_SECONDS = 3
 DUMP_SECONDS = 10
 
 _deadline: ContextVar[float] = ContextVar("deadline")
-_TOKEN = regex.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|\{(\d{1,12})(?:,\d*)?\}|.", regex.DOTALL)
+_PATTERN_ELEMENT = regex.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|\{(\d{1,12})(?:,\d*)?\}|.", regex.DOTALL)
 
 
 class SchemaTooComplexError(InvalidInputError):
@@ -33,7 +33,7 @@ class SchemaTooComplexError(InvalidInputError):
 
 @contextmanager
 def timed() -> Iterator[None]:
-    """Work that calls `keep_time`. The clock is this thread's own, so a busy server refuses nothing."""
+    """Start the deadline that `check_deadline` enforces. It counts this thread's CPU time, so load refuses nothing."""
     token = _deadline.set(_deadline.get(time.thread_time() + CHECK_SECONDS))
     try:
         yield
@@ -43,24 +43,23 @@ def timed() -> Iterator[None]:
         _deadline.reset(token)
 
 
-def keep_time() -> None:
+def check_deadline() -> None:
     if time.thread_time() > _deadline.get():
-        raise SchemaTooComplexError(
-            _("The schema's rules take more than %(n)d seconds to check.") % {"n": CHECK_SECONDS}
-        )
+        problem = _("The schema's rules take more than %(n)d seconds to check.")
+        raise SchemaTooComplexError(problem % {"n": CHECK_SECONDS})
 
 
 def matches(pattern: str, text: str) -> bool:
     try:
-        return _compiled(pattern).search(text, timeout=PATTERN_SECONDS, concurrent=True) is not None
+        return _compile(pattern).search(text, timeout=PATTERN_SECONDS, concurrent=True) is not None
     except TimeoutError:
         problem = _("The pattern %(pattern)s is too slow: a match may take %(seconds)s s.")
         raise SchemaTooComplexError(problem % {"pattern": pattern[:80], "seconds": PATTERN_SECONDS}) from None
 
 
 @lru_cache(4096)
-def covers(pattern: str, name: str) -> bool:
-    """`matches`, for showing what is already stored, which must not fail. A secret's pattern errs towards hiding."""
+def may_match(pattern: str, name: str) -> bool:
+    """Like `matches`, but it never fails. A pattern that is too slow counts as matching, to keep secrets hidden."""
     try:
         return matches(pattern, name)
     except SchemaTooComplexError:
@@ -68,14 +67,13 @@ def covers(pattern: str, name: str) -> bool:
 
 
 def check_pattern(pattern: str) -> None:
-    """Refuse a pattern that cannot be compiled, or that long runs of its own characters already make slow."""
-    if len(pattern) > MAX_PATTERN_LENGTH or _repeats(pattern) > MAX_REPEATS:
+    """Refuse a pattern that is too large, cannot be compiled, or is slow on a long run of one of its characters."""
+    if len(pattern) > MAX_PATTERN_LENGTH or _expanded_size(pattern) > MAX_REPEATS:
         problem = _("The pattern %(pattern)s is too large: it may have %(length)d characters and %(repeats)d repeats.")
-        raise SchemaTooComplexError(
-            problem % {"pattern": pattern[:80], "length": MAX_PATTERN_LENGTH, "repeats": MAX_REPEATS}
-        )
+        details = {"pattern": pattern[:80], "length": MAX_PATTERN_LENGTH, "repeats": MAX_REPEATS}
+        raise SchemaTooComplexError(problem % details)
     try:
-        _compiled(pattern)
+        _compile(pattern)
     except (regex.error, OverflowError):
         problem = _("The pattern %(pattern)s is not a regular expression.")
         raise InvalidInputError(problem % {"pattern": pattern[:80]}) from None
@@ -84,23 +82,24 @@ def check_pattern(pattern: str) -> None:
 
 
 @lru_cache(2048)
-def _compiled(pattern: str) -> regex.Pattern[str]:
-    """With JavaScript's meanings, which JSON Schema uses."""
-    pattern = regex.sub(r"\\u\{([0-9A-Fa-f]{1,6})\}", lambda found: f"\\U{found[1]:0>8}", pattern)
-    translated = _TOKEN.sub(lambda token: {"$": r"\Z", "[^]": r"[\s\S]"}.get(token[0], token[0]), pattern)
-    return regex.compile(translated, 0 if "\\p" in pattern.lower() else regex.ASCII)
+def _compile(pattern: str) -> regex.Pattern[str]:
+    """Compile it with JavaScript's meanings, which JSON Schema uses."""
+    pattern = regex.sub(r"\\u\{([0-9A-Fa-f]{1,6})\}", lambda match: f"\\U{match[1]:0>8}", pattern)
+    pattern = _PATTERN_ELEMENT.sub(lambda match: {"$": r"\Z", "[^]": r"[\s\S]"}.get(match[0], match[0]), pattern)
+    return regex.compile(pattern, 0 if "\\p" in pattern.lower() else regex.ASCII)
 
 
-def _repeats(pattern: str) -> int:
-    """Its size once counted repeats are written out, as compiling does."""
-    groups, last = [0], 0
-    for token in _TOKEN.finditer(pattern):
-        if token[0] == "(":
-            groups.append(0)
-        elif token[1]:
-            groups[-1] += last * max(int(token[1]) - 1, 0)
-            last *= max(int(token[1]), 1)
+def _expanded_size(pattern: str) -> int:
+    """How many elements it has once counted repeats such as `{999}` are written out, as compiling does."""
+    group_sizes = [0]  # one for each group that is still open
+    last_size = 0
+    for element in _PATTERN_ELEMENT.finditer(pattern):
+        if element[0] == "(":
+            group_sizes.append(0)
+        elif repeats := element[1]:
+            group_sizes[-1] += last_size * max(int(repeats) - 1, 0)
+            last_size *= max(int(repeats), 1)
         else:
-            last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
-            groups[-1] += last
-    return sum(groups)
+            last_size = group_sizes.pop() if element[0] == ")" and len(group_sizes) > 1 else 1
+            group_sizes[-1] += last_size
+    return sum(group_sizes)

@@ -21,21 +21,23 @@ from dshweb.core.errors import RequestError
 from dshweb.core.merging import merge
 from dshweb.schemaforms import field_names, references
 from dshweb.schemaforms.documents import MAX_DEPTH, MISSING, Config, ConfigPath, Schema, value_at
-from dshweb.schemaforms.secret_fields import FieldMarks, would_hide
+from dshweb.schemaforms.secret_fields import FieldMarks
 from dshweb.schemaforms.shapes import Shape, Variant, localized_text
 
 ADDED = "+"  # starts the token of an item or a key that is not saved yet
 
+# An object has declared "fields" and other "entries". A list has declared "positions" and other "items".
 NodeRole = Literal["root", "field", "position", "item", "entry"]
 
 
 def token_of(step: str | int) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", lambda found: f"~{ord(found[0]):x}~", str(step)) or "~~"
+    """A key or an index, escaped to hold no dot. A node's name is the tokens on the way to it, joined by dots."""
+    return re.sub(r"[^A-Za-z0-9_-]", lambda match: f"~{ord(match[0]):x}~", str(step)) or "~~"
 
 
 def _key_of(token: str) -> str:
     try:
-        key = re.sub(r"~([0-9a-f]{0,6})~", lambda found: found[1] and chr(int(found[1], 16)), token)
+        key = re.sub(r"~([0-9a-f]{0,6})~", lambda match: match[1] and chr(int(match[1], 16)), token)
         return key.encode().decode()
     except ValueError:
         raise out_of_date() from None
@@ -52,21 +54,17 @@ class SchemaForm:
     base: Config
     user: Config
     posted: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # what a field can name, by its role
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the options for each role in the schema
     writable: bool = True
-    defaults_in_force: bool = True  # not so for an imported plugin: where dshweb sets nothing, DSH's own files decide
+    defaults_in_force: bool = True  # false for an imported plugin, where DSH's own files may override a default
+
+    def __post_init__(self) -> None:
+        self.resetting = frozenset(self.posted.get("resetting", ()))
+        self.removing = frozenset(self.posted.get("removing", ()))
 
     @cached_property
     def root(self) -> "Node":
-        return Node(self, None, "root", "", "", self.shape, self.marks, (self.shape.defaults, self.base, self.user))
-
-    @cached_property
-    def resetting(self) -> frozenset[str]:
-        return frozenset(self.posted.get("resetting", ()))
-
-    @cached_property
-    def removing(self) -> frozenset[str]:
-        return frozenset(self.posted.get("removing", ()))
+        return Node(self, None, "root", "", "", self.shape, self.marks, self.shape.defaults, self.base, self.user)
 
     def last(self, name: str) -> str | None:
         return next(reversed(self.posted.get(name, ())), None)
@@ -81,40 +79,53 @@ class SchemaForm:
         return node
 
 
+@dataclass(eq=False, repr=False)  # a repr would show secrets
 class Node:
-    def __init__(
-        self,
-        form: SchemaForm,
-        parent: "Node | None",
-        role: NodeRole,
-        token: str,
-        step: str | int,
-        shape: Shape,
-        marks: FieldMarks,
-        layers: tuple[Any, Any, Any],
-    ) -> None:
-        self.form, self.parent, self.role, self.token, self.step = form, parent, role, token, step
-        self.shape, self.marks = shape, marks
-        self.name: str = f"{parent.name}.{token}" if parent and parent.name else token
+    """One place in the config, as the form shows it after the posted actions such as Reset.
+
+    Its value is merged from three layers, of which the later wins: `default`, `base` and `user`. Any may be MISSING.
+    """
+
+    form: SchemaForm
+    parent: "Node | None"
+    role: NodeRole
+    token: str
+    step: str | int
+    shape: Shape
+    marks: FieldMarks
+    default: Any = MISSING
+    base: Any = MISSING
+    user: Any = MISSING
+
+    def __post_init__(self) -> None:
+        form, parent = self.form, self.parent
+        self.name: str = f"{parent.name}.{self.token}" if parent and parent.name else self.token
         self.depth: int = parent.depth + 1 if parent else 0
-        self.in_list: bool = isinstance(step, int) or bool(parent and parent.in_list)
-        self.default, self.base, self.user = layers
-        self.blank = token.startswith(ADDED)  # it needs a value, and has none to fall back on
-        self.locked: bool = not form.writable or bool(parent and (parent.locked or marks.read_only))
+        self.in_list: bool = isinstance(self.step, int) or bool(parent and parent.in_list)
+        self.needs_value = self.token.startswith(ADDED)  # it is new or on a new branch, so it cannot be left empty
+        self.locked: bool = not form.writable or bool(parent and (parent.locked or self.marks.read_only))
         self.is_resetting = bool(parent) and not self.locked and self.name in form.resetting
         self.removable = bool(parent and not parent.locked and not self.in_list)  # even if it is read-only
         self.is_removing = self.removable and self.name in form.removing
         self.mode = form.last(f"m.{self.name}") if parent and not self.locked else None
-        self.pending = self.is_resetting or self.is_removing or self.mode in ("null", "empty", "choose")
+        self.is_pending = self.is_resetting or self.is_removing or self.mode in ("null", "empty", "choose")
         self.removed: list[ConfigPath] = []  # the places, counted from here, that are to leave both layers
-        self._take_actions()
-        self.natural = self._natural_variant()
-        self.branch: Variant | None = self._chosen_variant()
-        self.variant = self.branch
-        if self.branch and self.is_untyped and self.mode != "json":
-            self.variant = Variant(min(references.types_of(self.value), key=len), self.branch.parts)
+        self._apply_actions()
 
-    def _take_actions(self) -> None:
+        # A choice among constants is one select. Any other choice of variants gets a "chooser" above the control.
+        self.branches = [variant for variant in self.shape.variants if parent or variant.kind == "object"]
+        self.is_select = all(variant.kind == "const" for variant in self.shape.variants)
+        self.has_chooser = len(self.branches) > 1 and not self.is_select
+        self.saved_variant = self._variant_of_value()
+        self.branch: Variant | None = self._chosen_branch()
+        if self.branch and (self.needs_value or self.branch is not self.saved_variant):
+            self._switch_to(self.branch)
+        self.variant = self.branch  # what is drawn: where the schema allows anything, the value's own type
+        if self.branch and self.is_untyped and self.mode != "json":
+            types = references.types_of(self.value)
+            self.variant = Variant("number" if "number" in types else types.pop(), self.branch.parts)
+
+    def _apply_actions(self) -> None:
         if self.is_removing or (self.is_resetting and self.marks.hides(self.base)):
             self.removed.append(())
             self.base = self.user = MISSING
@@ -123,43 +134,45 @@ class Node:
         if self.mode == "choose":
             self.user = self.value
         elif self.mode == "null":
-            self.blank, self.user = False, None
+            self.needs_value = False
+            self.user = None
         elif self.mode == "empty":
-            self.user = _seed(self.shape.variants[0], MISSING, None)
+            self.user = _starting_value(self.shape.variants[0], MISSING, None)
 
-    def _natural_variant(self) -> Variant | None:
-        """The branch that the value is on."""
-        value, variants = self.shown if self.parent and self.has_chooser else self.value, self.shape.variants
+    def _variant_of_value(self) -> Variant | None:
+        value = self.shown if self.parent and self.has_chooser else self.value
+        variants = self.shape.variants
         if value is MISSING or value is None:
-            return variants[0] if len(variants) == 1 or self.blank or self.is_select else None
+            return variants[0] if len(variants) == 1 or self.needs_value or self.is_select else None
         if self.parent is None:
             return self.shape.variant_of(value) or Variant("object", self.shape.parts)
-        return self.shape.variant_of(value) or (variants[0] if self.is_select and not self.holds_more else None)
+        return self.shape.variant_of(value) or (variants[0] if self.is_select and not self.holds_collection else None)
 
-    def _chosen_variant(self) -> Variant | None:
-        chosen = None if self.locked or not self.has_chooser else self.form.last(f"b.{self.name}")
-        by_index = {str(index): variant for index, variant in enumerate(self.offered)} if chosen else {}
-        variant = by_index.get(chosen or "", self.natural)
-        if variant and (self.blank or variant is not self.natural):
-            self.pending = self.blank = True
-            self.user = MISSING if self.is_select else _seed(variant, self.user, self.natural)
-            if variant.kind != "object":
-                self.default = self.base = MISSING
-            elif isinstance(self.base, dict):
-                left = _left_behind(variant, self.natural)
-                self.removed += [(key,) for key in self.base if key in left]
-                self.base = {key: value for key, value in self.base.items() if key not in left}
-        return variant
+    def _chosen_branch(self) -> Variant | None:
+        posted = self.form.last(f"b.{self.name}") if self.has_chooser and not self.locked else None
+        by_index = {str(index): branch for index, branch in enumerate(self.branches)} if posted else {}
+        return by_index.get(posted or "", self.saved_variant)
+
+    def _switch_to(self, branch: Variant) -> None:
+        """Start afresh on this branch, without what the layers hold for the saved one."""
+        self.is_pending = self.needs_value = True
+        self.user = MISSING if self.is_select else _starting_value(branch, self.user, self.saved_variant)
+        if branch.kind != "object":
+            self.default = self.base = MISSING
+        elif isinstance(self.base, dict):
+            dropped = _dropped_fields(branch, self.saved_variant)
+            self.removed += [(key,) for key in self.base if key in dropped]
+            self.base = {key: value for key, value in self.base.items() if key not in dropped}
 
     @property
     def value(self) -> Any:
         """What the schema sees here, and so what decides the branch, the widget and the fields."""
-        return layered(self.default, self.base, self.user)
+        return merge_layers(self.default, self.base, self.user)
 
     @property
     def shown(self) -> Any:
         """What its control holds. A default that may not be in force is left out, so that typing it is a change."""
-        return layered(self._default_in_force, self.base, self.user)
+        return merge_layers(self._default_in_force, self.base, self.user)
 
     @property
     def _default_in_force(self) -> Any:
@@ -181,21 +194,8 @@ class Node:
         return bool(self.branch and self.branch.kind == "any") and self.value is not MISSING and self.value is not None
 
     @property
-    def holds_more(self) -> bool:
+    def holds_collection(self) -> bool:
         return isinstance(self.value, dict | list)
-
-    @property
-    def is_select(self) -> bool:
-        return all(variant.kind == "const" for variant in self.shape.variants)
-
-    @property
-    def has_chooser(self) -> bool:
-        return len(self.offered) > 1 and not self.is_select
-
-    @cached_property
-    def offered(self) -> list[Variant]:
-        """A config as a whole is always an object."""
-        return [variant for variant in self.shape.variants if self.parent or variant.kind == "object"]
 
     @cached_property
     def parts(self) -> tuple[Schema, ...]:
@@ -207,11 +207,11 @@ class Node:
             return False
         if self.parent.secret or self.marks.hides(self.value):
             return True
-        return self.variant is not None and not self.holds_more and would_hide(self.marks, self.variant)
+        return self.variant is not None and not self.holds_collection and self.marks.would_hide(self.variant)
 
     @cached_property
     def container(self) -> str:
-        """Its kind, if it is drawn as its children. The keys of a secret object are secret too."""
+        """Its kind if it is drawn as its children, or "". A secret object is not, since its keys are secret too."""
         kind = self.variant.kind if self.variant and self.depth < MAX_DEPTH else ""
         return kind if kind == "array" or (kind == "object" and not self.secret) else ""
 
@@ -230,9 +230,10 @@ class Node:
 
     @property
     def recurs(self) -> bool:
-        """Whether it is an empty place inside one of its own kind, which could be opened without end."""
-        mine = {id(part) for part in self.parts if "properties" in part}
-        return self.user is self.base is MISSING and any(id(p) in mine for one in self.ancestors() for p in one.parts)
+        """Whether it is an unset place inside an object of the same schema, which could be opened without end."""
+        own = {id(part) for part in self.parts if "properties" in part}
+        outer = (id(part) for ancestor in self.ancestors() for part in ancestor.parts)
+        return self.user is MISSING and self.base is MISSING and not own.isdisjoint(outer)
 
     def ancestors(self) -> Iterator["Node"]:
         if self.parent:
@@ -253,12 +254,12 @@ class Node:
 
     @cached_property
     def named(self) -> list["Node"]:
-        """The children that the schema gives a place of their own."""
+        """The children that the schema declares: an object's fields, or a list's positions."""
         if not (self.container and self.variant):
             return []
         if self.container == "array":
-            return [self._item("position", str(index), index) for index in range(self.variant.fixed)]
-        return [self._field("field", token_of(name), name) for name in self.variant.fields]
+            return [self._list_child("position", str(index), index) for index in range(self.variant.tuple_length)]
+        return [self._object_child("field", token_of(name), name) for name in self.variant.fields]
 
     @cached_property
     def loose(self) -> list["Node"]:
@@ -267,15 +268,15 @@ class Node:
             return []
         saved = self.saved_steps
         order = saved if self.locked else self.form.posted.get(f"i.{self.name}", saved)
-        return [self._loose(token, saved) for token in dict.fromkeys(order) if token]
+        return [self._loose_child(token, saved) for token in dict.fromkeys(order) if token]
 
     @cached_property
     def saved_steps(self) -> dict[str, Any]:
-        """The index or the key of each loose child that it had when it was drawn, by token."""
+        """The index or the key of each loose child in the saved config, by token."""
         assert self.variant
         if self.container == "array":
             items = self.shown
-            return {str(n): n for n in range(self.variant.fixed, len(items) if isinstance(items, list) else 0)}
+            return {str(n): n for n in range(self.variant.tuple_length, len(items) if isinstance(items, list) else 0)}
         value = self.value
         return {token_of(k): k for k in (value if isinstance(value, dict) else ()) if k not in self.variant.fields}
 
@@ -283,45 +284,49 @@ class Node:
     def children(self) -> list["Node"]:
         return self.named + self.loose
 
-    def _loose(self, token: str, saved: Mapping[str, Any]) -> "Node":
+    def _loose_child(self, token: str, saved: Mapping[str, Any]) -> "Node":
         assert self.variant
         if token not in saved and not (token.startswith(ADDED) and "." not in token):
             raise out_of_date()
         if self.container == "array":
-            return self._item("item", token, saved.get(token, self.variant.fixed))
-        return self._field("entry", token, saved[token] if token in saved else _key_of(token[1:]))
+            return self._list_child("item", token, saved.get(token, self.variant.tuple_length))
+        return self._object_child("entry", token, saved[token] if token in saved else _key_of(token[1:]))
 
-    def _item(self, role: NodeRole, token: str, index: int) -> "Node":
+    def _list_child(self, role: NodeRole, token: str, index: int) -> "Node":
         assert self.variant
         item = MISSING if token.startswith(ADDED) else value_at(self.shown, (index,))
         shape = self.variant.child(index)
-        return Node(self.form, self, role, token, index, shape, self.marks.child(index), (MISSING, MISSING, item))
+        return Node(self.form, self, role, token, index, shape, self.marks.child(index), user=item)
 
-    def _field(self, role: NodeRole, token: str, key: str) -> "Node":
+    def _object_child(self, role: NodeRole, token: str, key: str) -> "Node":
         assert self.variant
-        shape, layers = self.variant.child(key), [MISSING, MISSING, MISSING]
-        for index, layer in enumerate(() if token.startswith(ADDED) else (self.default, self.base, self.user)):
+        shape = self.variant.child(key)
+        outer = {} if token.startswith(ADDED) else {"default": self.default, "base": self.base, "user": self.user}
+        layers = {}
+        for name, layer in outer.items():
             if isinstance(layer, dict):
-                layers[index] = layer.get(key, MISSING)
-            elif layer is not MISSING:  # it hides whatever lies under it
-                layers = [MISSING, MISSING, MISSING]
-        default = shape.default if layers[0] is MISSING and role == "field" else layers[0]
-        return Node(self.form, self, role, token, key, shape, self.marks.child(key), (default, layers[1], layers[2]))
+                layers[name] = layer.get(key, MISSING)
+            elif layer is not MISSING:  # a value that is not an object hides the layers under it
+                layers.clear()
+        if role == "field" and layers.get("default", MISSING) is MISSING:
+            layers["default"] = shape.default
+        return Node(self.form, self, role, token, key, shape, self.marks.child(key), **layers)
 
 
-def layered(default: Any, base: Any, user: Any) -> Any:
+def merge_layers(default: Any, base: Any, user: Any) -> Any:
     if default is base is MISSING:
         return user
     return merge(*({"": layer} for layer in (default, base, user) if layer is not MISSING)).get("", MISSING)
 
 
-def _left_behind(variant: Variant, was: Variant | None) -> set[str]:
-    return set(was.fields) - set(variant.fields) if was else set()
+def _dropped_fields(branch: Variant, old_branch: Variant | None) -> set[str]:
+    return set(old_branch.fields) - set(branch.fields) if old_branch else set()
 
 
-def _seed(variant: Variant, old: Any, was: Variant | None) -> Any:
-    """What a branch starts with. An object keeps the keys that do not belong to the old branch alone."""
-    if variant.kind == "object":
-        left = _left_behind(variant, was)
-        return {k: v for k, v in (old if isinstance(old, dict) else {}).items() if k not in left} | variant.tags
-    return {"string": "", "array": [], "boolean": False, "const": variant.const}.get(variant.kind, MISSING)
+def _starting_value(branch: Variant, old_value: Any, old_branch: Variant | None) -> Any:
+    """What a branch starts with. An object keeps its keys, except those that only the old branch declares."""
+    if branch.kind == "object":
+        dropped = _dropped_fields(branch, old_branch)
+        kept = old_value if isinstance(old_value, dict) else {}
+        return {key: value for key, value in kept.items() if key not in dropped} | branch.tags
+    return {"string": "", "array": [], "boolean": False, "const": branch.const}.get(branch.kind, MISSING)

@@ -1,8 +1,9 @@
-"""Any draft of JSON Schema, from 4 to 2020-12, rewritten in the one form that the rest of dshweb reads.
+"""Rewriting any draft of JSON Schema, from 4 to 2020-12, in the normal form that the rest of dshweb reads.
 
-That form is 2020-12 with every reference pointing into its own `$defs`, and without DSH's expression marker.
+That is draft 2020-12, with each reference pointing into its own `$defs`, and without DSH's branches for expressions.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -22,39 +23,41 @@ _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _REFS = ("$ref", "$recursiveRef", "$dynamicRef")
 
 
-def _is(*kinds: type) -> Callable[[Any], bool]:
+def _of_type(*kinds: type) -> Callable[[Any], bool]:
     return lambda rule: type(rule) in kinds
 
 
-def _names(rule: Any) -> bool:
+def _is_names(rule: Any) -> bool:
     return isinstance(rule, list) and all(isinstance(name, str) for name in rule)
 
 
-_RULES: dict[str, Callable[[Any], bool]] = {
+_CONSTRAINTS: dict[str, Callable[[Any], bool]] = {  # the keywords that are kept, and what value each may have
     "type": lambda rule: all(name in _TYPES for name in (rule if isinstance(rule, list) and rule else [rule])),
-    "enum": _is(list),
+    "enum": _of_type(list),
     "const": lambda rule: True,
-    "required": _names,
-    "dependentRequired": lambda rule: isinstance(rule, dict) and all(map(_names, rule.values())),
+    "required": _is_names,
+    "dependentRequired": lambda rule: isinstance(rule, dict) and all(map(_is_names, rule.values())),
     "multipleOf": lambda rule: type(rule) in (int, float) and rule > 0,
-    "uniqueItems": _is(bool),
-    "pattern": _is(str),
-    "format": _is(str),
-    **dict.fromkeys(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], _is(int, float)),
+    "uniqueItems": _of_type(bool),
+    "pattern": _of_type(str),
+    "format": _of_type(str),
+    **dict.fromkeys(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], _of_type(int, float)),
     **{
         f"{end}{what}": lambda rule: type(rule) in (int, float) and rule >= 0 and rule == int(rule)
         for end in ("min", "max")
         for what in ("Length", "Items", "Properties", "Contains")
     },
 }
-# One that is malformed changes no verdict, so it is left out rather than refused.
-_NOTES: dict[str, Callable[[Any], bool]] = {
+_IS_WELL_FORMED = _CONSTRAINTS | dict.fromkeys(references.HOLD_LIST, _of_type(list))
+_IS_WELL_FORMED |= dict.fromkeys(references.HOLD_MAP, _of_type(dict))
+# These have no effect on what is valid, so a malformed one is dropped and not refused.
+_ANNOTATIONS: dict[str, Callable[[Any], bool]] = {
     "default": lambda rule: True,
-    "examples": _is(list),
-    **dict.fromkeys(["title", "description"], _is(str)),
-    **dict.fromkeys(["readOnly", "writeOnly", "x-null-is-unset"], _is(bool)),
-    "deprecated": _is(bool, str),
-    "x-zh": _is(dict),
+    "examples": _of_type(list),
+    **dict.fromkeys(["title", "description"], _of_type(str)),
+    **dict.fromkeys(["readOnly", "writeOnly", "x-null-is-unset"], _of_type(bool)),
+    "deprecated": _of_type(bool, str),
+    "x-zh": _of_type(dict),
 }
 
 
@@ -70,73 +73,70 @@ class SchemaDocument:
         except (AttributeError, TypeError, ValueError):
             raise _malformed("#", "$id") from None
 
-    def normal(self, pointer: str = "#") -> Schema:
+    def normalize(self, pointer: str = "#") -> Schema:
         with limits.timed():
-            schema = _Rewriting(self).whole(pointer)
+            schema = _Normalizer(self).rewrite_root(pointer)
             _check_references(references.link(schema))
         return schema
 
 
-class _Rewriting:
+class _Normalizer:
     def __init__(self, source: SchemaDocument) -> None:
-        self.draft, self.resolver = source.draft, source.resolver
-        self.names: dict[int, str] = {}
-        self.waiting: list[tuple[str, Any, str]] = []
+        self.source = source
+        self.names: dict[int, str] = {}  # the name in `$defs` of each subschema that is referred to, by its id()
+        self.queue: list[tuple[str, Any, str]] = []  # those subschemas; it grows while they are rewritten
         self.count = 0
 
-    def whole(self, pointer: str) -> Schema:
-        found = _lookup(self.resolver, pointer)
-        root = _as_object(self.part(found.contents, found.resolver, pointer, 0))
+    def rewrite_root(self, pointer: str) -> Schema:
+        target = _lookup(self.source.resolver, pointer)
+        root = _as_object(self._rewrite(target.contents, target.resolver, pointer, 0))
         definitions = {}
-        for name, target, where in self.waiting:
-            definitions[name] = _as_object(self.part(target.contents, target.resolver, where, 0))
+        for name, target, where in self.queue:
+            definitions[name] = _as_object(self._rewrite(target.contents, target.resolver, where, 0))
         return root | ({"$defs": definitions} if definitions else {})
 
-    def part(self, schema: Any, resolver: Any, where: str, depth: int) -> Any:
-        self.count += 1
-        limits.keep_time()
-        if self.count > limits.MAX_SUBSCHEMAS:
-            raise SchemaTooComplexError(_("A schema may have %(most)d subschemas.") % {"most": limits.MAX_SUBSCHEMAS})
-        if depth > limits.MAX_NESTING:
-            raise SchemaTooComplexError(
-                _("A schema may be nested %(most)d levels deep.") % {"most": limits.MAX_NESTING}
-            )
+    def _rewrite(self, schema: Any, resolver: Any, where: str, depth: int) -> Any:
+        self._count_subschema(depth)
         if isinstance(schema, bool):
             return schema
         if not isinstance(schema, dict):
             raise InvalidInputError(_("%(where)s must be a schema: an object, true or false.") % {"where": where})
-        if depth and isinstance(schema.get("id" if self.draft is DRAFT4 else "$id"), str):
+        draft = self.source.draft
+        if depth and isinstance(schema.get("id" if draft is DRAFT4 else "$id"), str):
             try:
-                resolver = resolver.in_subresource(self.draft.create_resource(schema))
+                resolver = resolver.in_subresource(draft.create_resource(schema))
             except ValueError:
                 raise _malformed(where, "$id") from None
-        made = _notes(schema)
-        for keyword in _REFS:
-            if keyword in schema:
-                made["$ref"] = self.reference(schema[keyword], resolver, where)
-        if "$ref" in made and self.draft in (DRAFT4, DRAFT6, DRAFT7):  # there, a reference silences its neighbours
-            return made | ({"format": "password"} if schema.get("format") == "password" else {})
-        schema, wrapped = _without_marker(_modern(schema))
-        made |= _rules(schema, where)
-        made |= self.subschemas(schema, lambda part, step: self.part(part, resolver, f"{where}/{step}", depth + 1))
-        return _unwrapped(made) if wrapped else made
+        result = _annotations(schema)
+        for keyword in filter(schema.__contains__, _REFS):
+            result["$ref"] = self._redirect(schema[keyword], resolver, where)
+        if "$ref" in result and draft in (DRAFT4, DRAFT6, DRAFT7):  # these drafts ignore the keywords beside a `$ref`
+            return result | ({"format": "password"} if schema.get("format") == "password" else {})
+        schema, took_expressions = _without_expression_branch(_modernize(schema))
+        result |= _constraints(schema, where)
+        result |= references.map_subschemas(
+            schema, lambda subschema, location: self._rewrite(subschema, resolver, f"{where}/{location}", depth + 1)
+        )
+        return _unwrap_union(result) if took_expressions else result
 
-    def subschemas(self, schema: Schema, rewrite: Callable[[Any, str], Any]) -> Schema:
-        made = {keyword: rewrite(schema[keyword], keyword) for keyword in references.ONE if keyword in schema}
-        for keyword in filter(schema.__contains__, references.LISTED):
-            made[keyword] = [rewrite(item, f"{keyword}/{index}") for index, item in enumerate(schema[keyword])]
-        for keyword in filter(schema.__contains__, references.NAMED):
-            made[keyword] = {name: rewrite(item, f"{keyword}/{name}") for name, item in schema[keyword].items()}
-        return made
+    def _count_subschema(self, depth: int) -> None:
+        self.count += 1
+        limits.check_deadline()
+        if self.count > limits.MAX_SUBSCHEMAS:
+            raise SchemaTooComplexError(_("A schema may have %(most)d subschemas.") % {"most": limits.MAX_SUBSCHEMAS})
+        if depth > limits.MAX_NESTING:
+            problem = _("A schema may be nested %(most)d levels deep.")
+            raise SchemaTooComplexError(problem % {"most": limits.MAX_NESTING})
 
-    def reference(self, reference: Any, resolver: Any, where: str) -> str:
+    def _redirect(self, reference: Any, resolver: Any, where: str) -> str:
+        """The reference's new pointer into `$defs`. A target that is seen for the first time joins the queue."""
         if not isinstance(reference, str):
             raise _malformed(where, "$ref")
         target = _lookup(resolver, reference)
         if id(target.contents) not in self.names:
-            stem = "".join(filter(str.isalnum, reference.rpartition("/")[2].encode("ascii", "ignore").decode()))
+            stem = re.sub(r"[^A-Za-z0-9]", "", reference.rpartition("/")[2])
             self.names[id(target.contents)] = name = f"{stem or 'root'}-{len(self.names)}"
-            self.waiting.append((name, target, reference))
+            self.queue.append((name, target, reference))
         return f"#/$defs/{self.names[id(target.contents)]}"
 
 
@@ -150,7 +150,7 @@ def _draft(document: Schema) -> Specification[Any]:
 def _lookup(resolver: Any, reference: str) -> Any:
     try:
         return resolver.lookup(reference)
-    except (Unresolvable, AttributeError, TypeError, ValueError):  # the last three: it crawled something malformed
+    except (Unresolvable, AttributeError, TypeError, ValueError):  # the last three come from a malformed schema
         if reference.startswith("#"):
             problem = _("The reference %(reference)s points to nothing in this file.")
         else:
@@ -167,50 +167,51 @@ def _as_object(schema: Any) -> Schema:
     return schema if isinstance(schema, dict) else {} if schema else {"not": {}}
 
 
-def _modern(schema: Schema) -> Schema:
-    """The older drafts' spellings, which real files also use under newer `$schema`s."""
-    made = dict(schema)
-    if isinstance(made.get("items"), list):
-        made["prefixItems"] = made.pop("items")
-        if "additionalItems" in made:
-            made["items"] = made["additionalItems"]
+def _modernize(schema: Schema) -> Schema:
+    """Replace the older drafts' spellings, which real files also use under a newer `$schema`."""
+    result = dict(schema)
+    if isinstance(result.get("items"), list):
+        result["prefixItems"] = result.pop("items")
+        if "additionalItems" in result:
+            result["items"] = result["additionalItems"]
     for bound, exclusive in ("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum"):
-        if isinstance(made.get(exclusive), bool) and made.pop(exclusive) and bound in made:
-            made[exclusive] = made.pop(bound)
-    if isinstance(dependencies := made.get("dependencies"), dict):
+        if isinstance(result.get(exclusive), bool):
+            is_exclusive = result.pop(exclusive)
+            if is_exclusive and bound in result:
+                result[exclusive] = result.pop(bound)
+    if isinstance(dependencies := result.get("dependencies"), dict):
         for keyword, listed in ("dependentRequired", True), ("dependentSchemas", False):
-            if found := {name: rule for name, rule in dependencies.items() if isinstance(rule, list) == listed}:
-                made[keyword] = found
-    return made
+            if rules := {name: rule for name, rule in dependencies.items() if isinstance(rule, list) == listed}:
+                result[keyword] = rules
+    return result
 
 
-def _rules(schema: Schema, where: str) -> Schema:
-    containers = dict.fromkeys(references.LISTED, _is(list)) | dict.fromkeys(references.NAMED, _is(dict))
+def _constraints(schema: Schema, where: str) -> Schema:
     for keyword, rule in schema.items():
-        if (allowed := _RULES.get(keyword) or containers.get(keyword)) and not allowed(rule):
+        if keyword in _IS_WELL_FORMED and not _IS_WELL_FORMED[keyword](rule):
             raise _malformed(where, keyword)
     for pattern in [*schema.get("patternProperties", ()), *([schema["pattern"]] if "pattern" in schema else [])]:
         limits.check_pattern(pattern)
-    return {keyword: safe_copy(rule) for keyword, rule in schema.items() if keyword in _RULES}
+    return {keyword: safe_copy(rule) for keyword, rule in schema.items() if keyword in _CONSTRAINTS}
 
 
-def _notes(schema: Schema) -> Schema:
-    made: Schema = {}
+def _annotations(schema: Schema) -> Schema:
+    result: Schema = {}
     for keyword, rule in schema.items():
-        if keyword in _NOTES and _NOTES[keyword](rule):
+        if keyword in _ANNOTATIONS and _ANNOTATIONS[keyword](rule):
             with suppress(InvalidInputError):  # a default that is an expression
-                made[keyword] = safe_copy(rule)
+                result[keyword] = safe_copy(rule)
     if isinstance(cordis := schema.get("x-cordis"), dict):
         kinds = {"role": str, "descriptions": dict}
         if kept := {name: cordis[name] for name, kind in kinds.items() if isinstance(cordis.get(name), kind)}:
-            made["x-cordis"] = kept
+            result["x-cordis"] = kept
         badges = cordis.get("badges")
         if isinstance(badges, list) and any(isinstance(b, dict) and b.get("text") == "deprecated" for b in badges):
-            made["deprecated"] = True
-    return made
+            result["deprecated"] = True
+    return result
 
 
-def _without_marker(schema: Schema) -> tuple[Schema, bool]:
+def _without_expression_branch(schema: Schema) -> tuple[Schema, bool]:
     branches = schema.get("anyOf")
     if not isinstance(branches, list):
         return schema, False
@@ -218,8 +219,8 @@ def _without_marker(schema: Schema) -> tuple[Schema, bool]:
     return schema | {"anyOf": kept}, len(kept) < len(branches)
 
 
-def _unwrapped(schema: Schema) -> Schema:
-    """DSH takes null to mean "not set", so a form need not offer it."""
+def _unwrap_union(schema: Schema) -> Schema:
+    """Replace a union that has one branch left by that branch. DSH reads null there as "not set", so note that too."""
     outer = {keyword: rule for keyword, rule in schema.items() if keyword != "anyOf"}
     match schema["anyOf"]:
         case [dict() as inner] if not inner.keys() & outer.keys():
@@ -228,20 +229,20 @@ def _unwrapped(schema: Schema) -> Schema:
 
 
 def _check_references(root: Schema) -> None:
-    """Recursion must go down into the value, and no one value may answer to a vast number of rules."""
-    sizes: dict[int, int | None] = {}
+    """Refuse a cycle of references that stays at one value, and a vast number of subschemas for one value."""
+    sizes: dict[int, int | None] = {}  # None while a schema is being measured
 
     def size(schema: Schema) -> int:
         if id(schema) not in sizes:
             sizes[id(schema)] = None
-            sizes[id(schema)] = 1 + sum(map(size, references.below(schema, (*references.POSSIBLY, "not"))))
-        found = sizes[id(schema)]
-        if found is None:
+            sizes[id(schema)] = 1 + sum(map(size, references.subschemas(schema, (*references.POSSIBLY, "not"))))
+        total = sizes[id(schema)]
+        if total is None:
             raise SchemaTooComplexError(_("The schema's references form a cycle that never reaches a field."))
-        if found > limits.MAX_RULES_AT_ONE_PLACE:
+        if total > limits.MAX_RULES_AT_ONE_PLACE:
             problem = _("More than %(most)d subschemas apply to one value.")
             raise SchemaTooComplexError(problem % {"most": limits.MAX_RULES_AT_ONE_PLACE})
-        return found
+        return total
 
-    for part in references.closure([root], references.EVERYWHERE):
+    for part in references.reachable([root], references.EVERYWHERE):
         size(part)

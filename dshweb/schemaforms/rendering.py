@@ -10,21 +10,21 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from dshweb.schemaforms import validation
+from dshweb.schemaforms import references, validation
 from dshweb.schemaforms.controls import Control
 from dshweb.schemaforms.documents import MISSING
 from dshweb.schemaforms.nodes import Node
 from dshweb.schemaforms.shapes import Variant, first_keyword, localized_text
 
 DEFAULT_FIELD_BUDGET, MAX_FIELD_BUDGET = 80, 10_000  # fields, beyond which sections are drawn closed
-_LEVELS_AT_ONCE = 16
+_MAX_OPEN_LEVELS = 16
 _BOUNDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     *("minLength", "maxLength", "minItems", "maxItems"),
 )
 _NO_REAL_BOUND = 2**53 - 1  # how JavaScript says "any whole number"
-_LAYERS = {"user": gettext_lazy("Set here"), "base": gettext_lazy("From the base"), "default": gettext_lazy("Default")}
-_KINDS = {
+_ORIGINS = {"user": gettext_lazy("Set here"), "base": gettext_lazy("From the base"), "default": gettext_lazy("Default")}
+_KIND_LABELS = {
     "string": gettext_lazy("Text"),
     "integer": gettext_lazy("A whole number"),
     "number": gettext_lazy("A number"),
@@ -43,14 +43,14 @@ _EXAMPLES = {
 
 @dataclass
 class FieldBudget:
-    left: int
-    wanted: Collection[str] = ()  # the sections to draw open whatever they take
+    left: int  # how many more fields may be drawn
+    always_open: Collection[str] = ()  # the names of sections to draw open, however large
 
 
 @dataclass
 class RenderedField:
     node: Node
-    room: FieldBudget
+    budget: FieldBudget
     level: int = 0
 
     @cached_property
@@ -61,20 +61,20 @@ class RenderedField:
     def is_open(self) -> bool:
         """Whether its children are drawn now. If not, they load when it is opened."""
         node, size = self.node, len(self.node.children)
-        if self.level and size and node.name not in self.room.wanted:
-            worth_it = self.room.left > DEFAULT_FIELD_BUDGET or node.layer in ("user", "base") or size <= 12
-            if size > self.room.left or self.level > _LEVELS_AT_ONCE or node.recurs or not worth_it:
+        if self.level and size and node.name not in self.budget.always_open:
+            is_worth_opening = self.budget.left > DEFAULT_FIELD_BUDGET or node.layer in ("user", "base") or size <= 12
+            if not is_worth_opening or size > self.budget.left or self.level > _MAX_OPEN_LEVELS or node.recurs:
                 return False
-        self.room.left -= size
+        self.budget.left -= size
         return True
 
     @property
     def named(self) -> list["RenderedField"]:
-        return [RenderedField(child, self.room, self.level + 1) for child in self.node.named]
+        return [RenderedField(child, self.budget, self.level + 1) for child in self.node.named]
 
     @property
     def loose(self) -> list["RenderedField"]:
-        return [RenderedField(child, self.room, self.level + 1) for child in self.node.loose]
+        return [RenderedField(child, self.budget, self.level + 1) for child in self.node.loose]
 
     @property
     def is_large(self) -> bool:
@@ -82,13 +82,14 @@ class RenderedField:
 
     @property
     def can_add(self) -> bool:
-        """Any object that is not closed could take another key, but only a map is there for that."""
+        """Whether it gets an Add button. With declared children, it does only if the schema describes others too."""
         variant = self.node.variant
-        if self.node.locked or not variant or not variant.open:
+        if self.node.locked or not variant or not variant.allows_more:
             return False
         if self.node.container == "array":
-            return not variant.fixed or any("items" in part for part in variant.parts)
-        return not variant.fields or self.is_map
+            return not variant.tuple_length or any("items" in part for part in variant.parts)
+        keywords = ("additionalProperties", "unevaluatedProperties", "patternProperties")
+        return not variant.fields or any(part.get(keyword) for part in self.node.parts for keyword in keywords)
 
     @property
     def add_label(self) -> str:
@@ -97,11 +98,6 @@ class RenderedField:
     @property
     def key_label(self) -> str:
         return _("New name in %(label)s") % {"label": self.node.label}
-
-    @property
-    def is_map(self) -> bool:
-        keywords = ("additionalProperties", "unevaluatedProperties", "patternProperties")
-        return any(part.get(keyword) for part in self.node.parts for keyword in keywords)
 
     @property
     def is_unknown(self) -> bool:
@@ -126,7 +122,7 @@ class RenderedField:
 
     @property
     def is_chosen_by_editing(self) -> bool:
-        """Its control holds an inherited value, so the server could not tell typing that value from leaving it."""
+        """Whether the browser must report an edit itself, because retyping the inherited value posts no change."""
         return self.can_choose and bool(self.node.layer) and self.control.widget not in ("", "json")
 
     @property
@@ -134,13 +130,12 @@ class RenderedField:
         parts = self.node.parts
         rules = {keyword: part[keyword] for part in reversed(parts) for keyword in _BOUNDS if keyword in part}
         rules = {keyword: rule for keyword, rule in rules.items() if abs(rule) < _NO_REAL_BOUND}
-        said = [localized_text(parts, "description") if self.node.role != "item" else ""]
+        sentences = [localized_text(parts, "description") if self.node.role != "item" else ""]
         if "minimum" in rules and "maximum" in rules:
-            said.append(
-                _("From %(least)s to %(most)s.") % {"least": rules.pop("minimum"), "most": rules.pop("maximum")}
-            )
-        said += [validation.rule_in_words(keyword, rule) for keyword, rule in rules.items()]
-        return " ".join(filter(None, said))
+            bounds = {"least": rules.pop("minimum"), "most": rules.pop("maximum")}
+            sentences.append(_("From %(least)s to %(most)s.") % bounds)
+        sentences += [validation.rule_in_words(keyword, rule) for keyword, rule in rules.items()]
+        return " ".join(filter(None, sentences))
 
     @property
     def deprecated(self) -> bool:
@@ -150,15 +145,15 @@ class RenderedField:
     def origin(self) -> str:
         node = self.node
         if self.has_default and not node.layer and node.container != "object" and not node.secret:
-            said = _("Not set (default: %(value)s)") % {"value": _brief(node.default)}
+            origin = _("Not set (default: %(value)s)") % {"value": _short_json(node.default)}
         elif node.shown is None:
-            said = _("Null") if node.layer == "user" else _("Null, inherited")
+            origin = _("Null") if node.layer == "user" else _("Null, inherited")
         elif node.layer == "user" and (node.in_list or (node.role == "entry" and not self.is_inherited)):
             return ""
         else:
-            said = str(_LAYERS.get(node.layer, ""))
-        said = said or ("" if node.blank else _("Not set"))
-        return _("%(origin)s (once saved)") % {"origin": said} if node.pending and said else said
+            origin = str(_ORIGINS.get(node.layer, ""))
+        origin = origin or ("" if node.needs_value else _("Not set"))
+        return _("%(origin)s (once saved)") % {"origin": origin} if node.is_pending and origin else origin
 
     @property
     def actions(self) -> Iterator[tuple[str, str]]:
@@ -167,8 +162,8 @@ class RenderedField:
             yield "remove", _("Remove")
         if node.locked or node.parent is None:
             return
-        own = node.layer == "user" or node.blank or (node.secret and node.layer == "base")
-        if own and (node.role in ("field", "position") or (self.is_inherited and node.role == "entry")):
+        is_set = node.layer == "user" or node.needs_value or (node.secret and node.layer == "base")
+        if is_set and (node.role in ("field", "position") or (self.is_inherited and node.role == "entry")):
             yield "reset", _("Clear") if node.secret or node.in_list else _("Reset")
         if node.base is not MISSING and not node.secret and (node.role == "field" or self.has_default):
             yield "remove", _("Remove")
@@ -183,7 +178,7 @@ class RenderedField:
 
     @property
     def summary(self) -> str:
-        """Enough to tell closed sections apart."""
+        """A list's length or an item's first text, to tell closed sections apart."""
         node = self.node
         if node.container == "array":
             return str(len(node.shown)) if isinstance(node.shown, list) else ""
@@ -194,10 +189,10 @@ class RenderedField:
     @property
     def branches(self) -> Iterator[tuple[str, str, bool]]:
         node, seen = self.node, set()
-        if node.natural is None:
-            unfit = _("Null") if node.shown is None else _("Something else")
-            yield "", _("Not set") if node.shown is MISSING else unfit, node.variant is None
-        for index, variant in enumerate(node.offered):
+        if node.saved_variant is None:
+            other = _("Null") if node.shown is None else _("Something else")
+            yield "", _("Not set") if node.shown is MISSING else other, node.variant is None
+        for index, variant in enumerate(node.branches):
             label = _branch_label(variant)
             yield str(index), f"{label} ({index + 1})" if label in seen else label, variant is node.branch
             seen.add(label)
@@ -206,10 +201,11 @@ class RenderedField:
     def options(self) -> Iterator[tuple[str, str, bool]]:
         control = self.control
         if not control.text or (control.kind == "string" and control.widget == "select" and not self.node.in_list):
-            yield "", _("Choose…") if self.node.blank else _("Not set"), not control.text
-        titles = {repr(variant.const): localized_text(variant.own, "title") for variant in self.node.shape.variants}
+            yield "", _("Choose…") if self.node.needs_value else _("Not set"), not control.text
+        variants = self.node.shape.variants
+        titles = {repr(variant.const): localized_text(variant.branch_parts, "title") for variant in variants}
         for text, option in control.options.items():
-            yield text, titles.get(repr(option)) or _constant(option), text == control.text
+            yield text, titles.get(repr(option)) or _constant_label(option), text == control.text
 
     @property
     def placeholder(self) -> str:
@@ -222,31 +218,32 @@ class RenderedField:
 
     @property
     def input_mode(self) -> str:
-        """A phone's number pad has no minus sign."""
+        """Which keyboard a phone shows. Its number pad has no minus sign, so that needs a minimum of 0 or more."""
         if self.control.widget == "number" and first_keyword(self.node.parts, "minimum", -1) >= 0:
             return "numeric" if self.control.kind == "integer" else "decimal"
         return {"uri": "url", "base-url": "url", "email": "email"}.get(self.control.format, "text")
 
 
 def _branch_label(variant: Variant) -> str:
-    if title := localized_text(variant.own, "title"):
+    if title := localized_text(variant.branch_parts, "title"):
         return title
     if variant.kind == "const":
-        return _constant(variant.const)
+        return _constant_label(variant.const)
     if variant.kind == "object" and variant.tags:
-        return ", ".join(f"{name}: {_constant(tag)}" for name, tag in islice(variant.tags.items(), 2))
-    own = [name for keyword in ("required", "properties") for part in variant.own for name in part.get(keyword, ())]
-    if variant.kind == "object" and own:
-        return _("Fields: %(names)s") % {"names": ", ".join(islice(dict.fromkeys(own), 3))}
-    return str(_KINDS.get(variant.kind, "JSON"))
+        return ", ".join(f"{name}: {_constant_label(tag)}" for name, tag in islice(variant.tags.items(), 2))
+    names = [name for part in variant.branch_parts for name in part.get("required", ())]
+    names += references.property_names(variant.branch_parts)
+    if variant.kind == "object" and names:
+        return _("Fields: %(names)s") % {"names": ", ".join(islice(dict.fromkeys(names), 3))}
+    return str(_KIND_LABELS.get(variant.kind, "JSON"))
 
 
-def _brief(value: Any) -> str:
+def _short_json(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 120 else f"{text[:120]}…"
 
 
-def _constant(value: Any) -> str:
+def _constant_label(value: Any) -> str:
     if isinstance(value, bool):
         return _("Yes") if value else _("No")
     return value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)

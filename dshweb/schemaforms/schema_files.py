@@ -18,7 +18,7 @@ from dshweb.schemaforms.shapes import Shape
 
 @dataclass(frozen=True)
 class DumpRow:
-    """One row of a dump, with its schema or the reason why it has none."""
+    """One plugin in a dump (the output of `dsh --dump-config-schema`), with its schema or the reason it has none."""
 
     id: str
     package: str
@@ -41,8 +41,8 @@ def parse_json(content: bytes | str) -> Any:
         raise InvalidInputError(_("A file may have %(most)d MiB.") % {"most": limits.MAX_FILE_BYTES // 2**20})
     try:
         content = content.removeprefix("\ufeff") if isinstance(content, str) else content
-        document = json.loads(content, object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
-        json.dumps(document, ensure_ascii=False).encode()
+        document = json.loads(content, object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=_finite)
+        json.dumps(document, ensure_ascii=False).encode()  # fails on half of a surrogate pair
     except json.JSONDecodeError as error:
         raise NotJsonError(error.lineno, error.colno) from None
     except UnicodeError:
@@ -50,9 +50,8 @@ def parse_json(content: bytes | str) -> Any:
     except ValueError:
         raise InvalidInputError(_("The file holds a number that JSON cannot carry, such as NaN.")) from None
     except RecursionError:
-        raise InvalidInputError(
-            _("A schema may be nested %(most)d levels deep.") % {"most": limits.MAX_NESTING}
-        ) from None
+        problem = _("A schema may be nested %(most)d levels deep.")
+        raise InvalidInputError(problem % {"most": limits.MAX_NESTING}) from None
     return document
 
 
@@ -64,52 +63,51 @@ def is_dump(document: Any) -> bool:
 def one_schema(document: Any) -> Schema:
     if is_dump(document):
         raise InvalidInputError(_("This is DSH's dump of many schemas. Import it as a dump."))
-    known = {"$schema", "$ref", "type", "required", *references.ONE, *references.LISTED, *references.NAMED}
-    if not isinstance(document, dict) or (document and not known & document.keys()):
-        raise InvalidInputError(
-            _("This is JSON, but neither a JSON Schema nor the output of dsh --dump-config-schema.")
-        )
-    return _for_a_config(SchemaDocument(document).normal())
+    keywords = {"$schema", "type", "required", *references.EVERYWHERE}
+    if not isinstance(document, dict) or (document and not keywords & document.keys()):
+        problem = _("This is JSON, but neither a JSON Schema nor the output of dsh --dump-config-schema.")
+        raise InvalidInputError(problem)
+    return _require_object(SchemaDocument(document).normalize())
 
 
 def dump_rows(dump: Schema) -> Iterator[DumpRow]:
-    listed = dump["x-cordis"]["entries"]
-    if len(listed) > limits.MAX_ROWS:
+    rows = dump["x-cordis"]["entries"]
+    if len(rows) > limits.MAX_ROWS:
         raise InvalidInputError(_("A dump may have %(most)d rows.") % {"most": limits.MAX_ROWS})
     source = SchemaDocument(dump)
     deadline = time.thread_time() + limits.DUMP_SECONDS
-    for row in listed:
+    for row in rows:
         if time.thread_time() > deadline:
             raise InvalidInputError(_("A dump may take %(most)d seconds to read.") % {"most": limits.DUMP_SECONDS})
         if not isinstance(row, dict):
             raise InvalidInputError(_("Each of x-cordis.entries must be an object."))
-        row_id, package = str(row.get("id") or row.get("name") or row.get("path", "")), str(row.get("name", ""))
+        row_id = str(row.get("id") or row.get("name") or row.get("path", ""))
+        package = str(row.get("name", ""))
         if row.get("status") == "error":
             yield DumpRow(row_id, package, reason=_("DSH could not load this plugin."))
         elif row.get("status") not in ("schema", "partial") or not isinstance(row.get("configRef"), str):
             yield DumpRow(row_id, package, reason=_("It declares no settings."))
         else:
             try:
-                yield DumpRow(row_id, package, _for_a_config(source.normal(row["configRef"])))
+                yield DumpRow(row_id, package, _require_object(source.normalize(row["configRef"])))
             except InvalidInputError as refusal:
                 yield DumpRow(row_id, package, reason=refusal.message)
 
 
-def _for_a_config(schema: Schema) -> Schema:
+def _require_object(schema: Schema) -> Schema:
     if not any(variant.kind in ("object", "any") for variant in Shape([references.link(schema)]).variants):
         raise InvalidInputError(_("A plugin's config is an object, and this schema describes something else."))
     return schema
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    made: dict[str, Any] = {}
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
     for name, value in pairs:
-        if name in made and made[name] != value:
-            raise InvalidInputError(
-                _("The key %(name)s appears twice in one object. Keep one.") % {"name": json.dumps(name[:80])}
-            )
-        made[name] = value
-    return made
+        if name in result and result[name] != value:
+            problem = _("The key %(name)s appears twice in one object. Keep one.")
+            raise InvalidInputError(problem % {"name": json.dumps(name[:80])})
+        result[name] = value
+    return result
 
 
 def _finite(text: str) -> float:

@@ -3,9 +3,7 @@
 A place is secret if any branch or condition of the schema could make it so, whichever one the value is on.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from dshweb.schemaforms import field_names, limits, references
@@ -14,105 +12,55 @@ from dshweb.schemaforms.shapes import Shape, Variant
 
 HIDDEN = "…"  # stands in for a secret in a list, where leaving it out would move its neighbours
 
-
-@dataclass(frozen=True, eq=False)
-class _View:
-    """What one version of a plugin's schema says about one place."""
-
-    parts: tuple[Schema, ...]
-    name: str = ""  # the secret-sounding name that it goes by, if any
-    several: bool = False  # whether that name is its own, and plural
-
-    def declares(self, step: str | int) -> bool:
-        return any(step in part.get("properties", ()) for part in self.parts)
-
-    def child(self, step: str | int) -> "_View":
-        found = [rules for part in self.parts for rules in references.at_step(part, step)]
-        declared = self.declares(step)
-        if not declared:
-            found += self.under("unevaluatedProperties") if isinstance(step, str) else []
-            found += self.under("unevaluatedItems", "contains") if isinstance(step, int) else []
-        parts = references.closure(found, references.POSSIBLY)
-        if isinstance(step, str) and field_names.sounds_secret(step):
-            return _View(parts, step, field_names.holds_several(step))
-        inherits = self.name and (not declared or field_names.inherits(str(step), among_several=self.several))
-        return _View(parts, self.name if inherits else "")
-
-    def under(self, *keywords: str) -> list[Schema]:
-        return [rules for part in self.parts for rules in references.below(part, keywords)]
-
-    @cached_property
-    def marked(self) -> list[Schema]:
-        return [p for p in self.parts if p.get("writeOnly") or "password" in p.get("format", "") or _role_is_secret(p)]
-
-    @cached_property
-    def suspected(self) -> bool:
-        cleared = (p.get("writeOnly") is False or references.role(p) == "credential-ref" for p in self.parts)
-        return bool(self.name) and not any(cleared)
-
-    @cached_property
-    def options(self) -> list[Any]:
-        return [option for p in self.parts for option in ([p["const"]] if "const" in p else p.get("enum", ()))]
-
-    def hides(self, value: Any) -> bool:
-        if value is None:
-            return False
-        if self.marked:
-            # A mark on one branch spares a value only if it is plainly on another.
-            kinds = references.types_of(value)
-            elsewhere = any(kinds & set(references.declared_types(part)) for part in self.parts)
-            if not elsewhere or any("type" not in p or kinds & set(references.declared_types(p)) for p in self.marked):
-                return True
-        if not self.suspected or isinstance(value, bool | dict):
-            return False
-        if isinstance(value, list):
-            return bool(value) and all(self.child(index).hides(item) for index, item in enumerate(value))
-        return value not in self.options if isinstance(value, str) else not field_names.is_count(self.name)
-
-
-def _role_is_secret(schema: Schema) -> bool:
-    return references.role(schema) in ("secret", "password")
+_SECRET_ROLES = ("secret", "password")
+_CHILD_KEYWORDS = ("properties", "patternProperties", "additionalProperties", "items", "prefixItems")
+_UNDECLARED_KEY = "\x00any other key"
+_SAMPLES = {"string": "text", "any": "text", "integer": 1, "number": 1, "boolean": True, "object": {}, "array": []}
 
 
 class FieldMarks:
-    """The secrets at and below one place, by every version of the schema: once secret, a field stays so."""
+    """Whether one place in a config is secret or read-only. `child` gives the marks of the places inside it.
 
-    def __init__(self, views: Sequence[_View]) -> None:
-        self._views = views
+    It asks every version of the schema, the current one first, so that a field that was once secret stays so.
+    """
+
+    def __init__(self, versions: Sequence["_VersionMarks"]) -> None:
+        self.versions = versions
+        self.current = versions[0]
 
     @classmethod
     def of(cls, *roots: Schema) -> "FieldMarks":
-        return cls([_View(references.closure([root], references.POSSIBLY)) for root in roots])
+        return cls([_VersionMarks([root]) for root in roots])
 
     def child(self, step: str | int) -> "FieldMarks":
-        return FieldMarks([view.child(step) for view in self._views])
+        return FieldMarks([version.child(step) for version in self.versions])
 
     def at(self, path: ConfigPath) -> "FieldMarks":
         return self.child(path[0]).at(path[1:]) if path else self
 
     def declares(self, name: str) -> bool:
-        return any(view.declares(name) for view in self._views)
-
-    @property
-    def is_token(self) -> bool:
-        return field_names.is_token(self._views[0].name)
-
-    def hides(self, value: Any) -> bool:
-        """Whether this value, if it were here, would be a secret as a whole."""
-        return value is not MISSING and any(view.hides(value) for view in self._views)
-
-    def conceals(self, value: Any, path: ConfigPath) -> bool:
-        """Whether that part of the value is a secret, or lies inside one."""
-        return self.hides(value) or (bool(path) and self.child(path[0]).conceals(value_at(value, path[:1]), path[1:]))
-
-    def exposes(self, value: Any, there: "FieldMarks") -> bool:
-        """Whether moving the value from here to there would show one of its secrets."""
-        secrets = [()] if self.hides(value) else self.paths(value)
-        return not all(there.conceals(value, path) for path in secrets)
+        return any(version.declares(name) for version in self.versions)
 
     @property
     def read_only(self) -> bool:
-        return any(part.get("readOnly") for part in references.closure(self._views[0].parts[:1], references.ALWAYS))
+        return any(part.get("readOnly") for part in references.reachable(self.current.parts[:1], references.ALWAYS))
+
+    def hides(self, value: Any) -> bool:
+        """Whether this value, if it were here, would be a secret as a whole."""
+        return value is not MISSING and any(version.hides(value) for version in self.versions)
+
+    def would_hide(self, variant: Variant) -> bool:
+        """Whether a value of this kind would be a secret here."""
+        return self.hides(variant.const if variant.kind == "const" else _SAMPLES[variant.kind])
+
+    def hides_at(self, value: Any, path: ConfigPath) -> bool:
+        """Whether that part of the value is a secret, or lies inside one."""
+        return self.hides(value) or (bool(path) and self.child(path[0]).hides_at(value_at(value, path[:1]), path[1:]))
+
+    def exposes(self, value: Any, destination: "FieldMarks") -> bool:
+        """Whether moving the value from here to `destination` would show one of its secrets."""
+        secrets = [()] if self.hides(value) else self.paths(value)
+        return not all(destination.hides_at(value, path) for path in secrets)
 
     def paths(self, value: Any, path: ConfigPath = ()) -> Iterator[ConfigPath]:
         """Where this value holds secrets."""
@@ -124,106 +72,142 @@ class FieldMarks:
                 yield from marks.paths(item, (*path, step))
 
     def replace(self, value: Any, stand_in: Callable[[Any], Any]) -> Any:
-        """A copy with `stand_in(secret)` in place of each secret. MISSING leaves it out."""
-        made = {}
+        """A copy with `stand_in(secret)` in place of each secret. If that gives MISSING, the secret is left out."""
+        copy = {}
         for step, item in children(value):
             marks = self.child(step)
-            made[step] = stand_in(item) if marks.hides(item) else marks.replace(item, stand_in)
+            copy[step] = stand_in(item) if marks.hides(item) else marks.replace(item, stand_in)
         if isinstance(value, list):
-            return [HIDDEN if item is MISSING else item for item in made.values()]
-        return {name: item for name, item in made.items() if item is not MISSING} if isinstance(value, dict) else value
+            return [HIDDEN if item is MISSING else item for item in copy.values()]
+        return {name: item for name, item in copy.items() if item is not MISSING} if isinstance(value, dict) else value
 
     def withhold(self, value: Any) -> Any:
         return self.replace(value, lambda secret: MISSING)
 
     def scrub(self) -> None:
-        """Take secrets out of the first schema's own `default`s and `examples`, in place."""
+        """Take secrets out of the current schema's own `default`s and `examples`, in place."""
         with limits.timed():
-            places = list(self._places())
-            defaults = [(own, _default(own)) for own in (marks._views[0].parts[0] for marks in places)]
-            for marks in places:
-                marks._scrub_here()
-            # A definition that a secret shares has lost its default, so the other fields get a copy of their own.
-            lost = [(own, was) for own, was in defaults if "default" not in own and _default(own) != was]
-            for own, was in lost:
-                own["default"] = was
-            for marks in places if lost else ():
-                marks._scrub_here()
+            places = list(_distinct_places(self))
+            first_parts = [marks.current.parts[0] for marks in places]
+            defaults = [(part, Shape([part]).default) for part in first_parts]
+            _scrub_places(places)
+            # A definition that a secret shares has now lost its default, so its other users get a copy of their own.
+            lost = [(part, old) for part, old in defaults if "default" not in part and Shape([part]).default != old]
+            for part, old in lost:
+                part["default"] = old
+            if lost:
+                _scrub_places(places)
 
-    def _places(self) -> Iterator["FieldMarks"]:
-        waiting, seen = [self], set()
-        for marks in waiting:
-            limits.keep_time()
-            key = tuple((view.name, view.several, *map(id, view.parts)) for view in marks._views)
-            if marks._views[0].parts and key not in seen:
-                seen.add(key)
-                yield marks
-                waiting += marks._next_places()
 
-    def _scrub_here(self) -> None:
-        limits.keep_time()
-        parts = self._views[0].parts
-        for part in parts:
+class _VersionMarks:
+    """What one version of a plugin's schema says about one place."""
+
+    def __init__(self, schemas: list[Any], secret_name: str = "", *, is_plural: bool = False) -> None:
+        self.parts = references.reachable(schemas, references.POSSIBLY)
+        self._marked_parts = list(filter(_is_marked_secret, self.parts))
+        self.secret_name = secret_name  # its own name if that sounds secret, or one that it inherits, or ""
+        self.is_plural = is_plural  # whether that name is its own and means several secrets
+
+    def declares(self, step: str | int) -> bool:
+        return any(step in part.get("properties", ()) for part in self.parts)
+
+    def subschemas(self, *keywords: str) -> list[Schema]:
+        return [rules for part in self.parts for rules in references.subschemas(part, keywords)]
+
+    def child(self, step: str | int) -> "_VersionMarks":
+        schemas = [rules for part in self.parts for rules in references.at_step(part, step)]
+        if isinstance(step, int):
+            return _VersionMarks(schemas + self.subschemas("unevaluatedItems", "contains"), self.secret_name)
+        declared = self.declares(step)
+        if not declared:
+            schemas += self.subschemas("unevaluatedProperties")
+        if field_names.sounds_secret(step):
+            return _VersionMarks(schemas, step, is_plural=field_names.is_plural(step))
+        inherits = self.secret_name and (not declared or field_names.shares_secret(step, under_plural=self.is_plural))
+        return _VersionMarks(schemas, self.secret_name if inherits else "")
+
+    def hides(self, value: Any) -> bool:
+        return value is not None and (self._hides_by_mark(value) or self._hides_by_name(value))
+
+    def _hides_by_mark(self, value: Any) -> bool:
+        """A mark on one branch of a union hides every value but those whose type is plainly another branch's."""
+        if not self._marked_parts:
+            return False
+        could_be_marked = any("type" not in part or _has_type(value, part) for part in self._marked_parts)
+        return could_be_marked or not any(_has_type(value, part) for part in self.parts)
+
+    def _hides_by_name(self, value: Any) -> bool:
+        if not self.secret_name or isinstance(value, bool | dict):
+            return False
+        if any(part.get("writeOnly") is False or references.role(part) == "credential-ref" for part in self.parts):
+            return False
+        if isinstance(value, list):
+            return bool(value) and all(self.child(index).hides(item) for index, item in enumerate(value))
+        if isinstance(value, str):
+            return not any(value in enum for enum in references.enums(self.parts))
+        return not field_names.is_count(self.secret_name)
+
+
+def _is_marked_secret(part: Schema) -> bool:
+    return part.get("writeOnly") or "password" in part.get("format", "") or references.role(part) in _SECRET_ROLES
+
+
+def _has_type(value: Any, schema: Schema) -> bool:
+    return not references.types_of(value).isdisjoint(references.declared_types(schema))
+
+
+def _distinct_places(root: FieldMarks) -> Iterator[FieldMarks]:
+    """The marks of every place that the current schema describes. Places that are alike come once."""
+    queue, seen = [root], set()
+    for marks in queue:
+        limits.check_deadline()
+        key = tuple((version.secret_name, version.is_plural, *map(id, version.parts)) for version in marks.versions)
+        if marks.current.parts and key not in seen:
+            seen.add(key)
+            yield marks
+            queue += _child_places(marks)
+
+
+def _child_places(marks: FieldMarks) -> Iterator[FieldMarks]:
+    parts = marks.current.parts
+    yield from map(marks.child, dict.fromkeys(references.property_names(parts)))
+    yield from map(marks.child, range(references.tuple_length(parts) + 1))
+    yield marks.child(_UNDECLARED_KEY)
+    for part in parts:
+        for pattern, rules in part.get("patternProperties", {}).items():
+            name = field_names.secret_name_in(pattern)
+            is_plural = field_names.is_plural(name)
+            yield FieldMarks([_VersionMarks([rules], name or marks.current.secret_name, is_plural=is_plural)])
+
+
+def _scrub_places(places: list[FieldMarks]) -> None:
+    for marks in places:
+        limits.check_deadline()
+        for part in marks.current.parts:
             if "examples" in part:
-                part["examples"] = [self.withhold(one) for one in part["examples"] if not self.hides(one)]
+                part["examples"] = [marks.withhold(example) for example in part["examples"] if not marks.hides(example)]
             if "default" in part and part["default"] not in ("", [], {}):
-                if self.hides(part["default"]):
+                if marks.hides(part["default"]):
                     del part["default"]
                 else:
-                    part["default"] = self.withhold(part["default"])
-        if self.hides({}) or self.hides([]):
-            for part in references.closure(self._views[0].under(*_INSIDE), (*references.POSSIBLY, *_INSIDE)):
+                    part["default"] = marks.withhold(part["default"])
+        if marks.hides({}) or marks.hides([]):  # then everything inside it is secret too
+            inner = marks.current.subschemas(*_CHILD_KEYWORDS)
+            for part in references.reachable(inner, (*references.POSSIBLY, *_CHILD_KEYWORDS)):
                 part.pop("default", None)
                 part.pop("examples", None)
 
-    def _next_places(self) -> Iterable["FieldMarks"]:
-        first = self._views[0]
-        steps: dict[str | int, None] = {name: None for part in first.parts for name in part.get("properties", ())}
-        steps |= dict.fromkeys(range(max(len(part.get("prefixItems", ())) for part in first.parts) + 1))
-        yield from map(self.child, [*steps, "\x00any other key"])
-        for part in first.parts:
-            for pattern, rules in part.get("patternProperties", {}).items():
-                own = field_names.secret_in(pattern)
-                yield FieldMarks(
-                    [
-                        _View(
-                            references.closure([rules], references.POSSIBLY),
-                            own or first.name,
-                            field_names.holds_several(own),
-                        )
-                    ]
-                )
-
-
-def _default(schema: Schema) -> Any:
-    return next(
-        (part["default"] for part in references.closure([schema], references.ALWAYS) if "default" in part), MISSING
-    )
-
-
-_INSIDE = ("properties", "patternProperties", "additionalProperties", "items", "prefixItems")
-
-_SAMPLES = {"string": "text", "any": "text", "integer": 1, "number": 1, "boolean": True, "object": {}, "array": []}
-
-
-def would_hide(marks: FieldMarks, variant: Variant) -> bool:
-    """Whether a value of this kind would be a secret here."""
-    return marks.hides(variant.const if variant.kind == "const" else _SAMPLES[variant.kind])
-
 
 def unset_secret_paths(shape: Shape, marks: FieldMarks, value: Any, path: ConfigPath = ()) -> Iterator[ConfigPath]:
-    """The secret fields that are not set, in the objects that exist and in those that they name."""
+    """The secret fields that have no value. An object that is itself not set is searched only one level deep."""
     if value is MISSING or value is None:
-        if any(would_hide(marks, variant) for variant in shape.variants):
+        if any(map(marks.would_hide, shape.variants)):
             yield path
         elif len(shape.variants) == 1:
-            only = shape.variants[0]
-            for name in only.fields:
-                if any(would_hide(marks.child(name), variant) for variant in only.child(name).variants):
+            for name in shape.variants[0].fields:
+                if any(map(marks.child(name).would_hide, shape.variants[0].child(name).variants)):
                     yield (*path, name)
     elif isinstance(value, dict | list) and not marks.hides(value) and (variant := shape.variant_of(value)):
-        named = variant.fields if isinstance(value, dict) else ()
-        for step in dict.fromkeys([*named, *dict(children(value))]):
-            yield from unset_secret_paths(
-                variant.child(step), marks.child(step), value_at(value, (step,)), (*path, step)
-            )
+        items = dict.fromkeys(variant.fields if isinstance(value, dict) else (), MISSING) | dict(children(value))
+        for step, item in items.items():
+            yield from unset_secret_paths(variant.child(step), marks.child(step), item, (*path, step))

@@ -1,4 +1,4 @@
-"""Writing a value that was read without its secrets must not lose them. Clearing one is its own action."""
+"""Keeping stored secrets when a client writes back a value that it was shown without them."""
 
 import re
 from collections import Counter
@@ -11,6 +11,7 @@ from dshweb.schemaforms.documents import MISSING, ConfigPath, children, json_equ
 from dshweb.schemaforms.secret_fields import FieldMarks
 
 _BLANK_OR_MASK = re.compile(r"\s*|[*•●]+|\S*…\S{0,4}")
+_Leaves = set[tuple[ConfigPath, Any]]
 
 
 def is_blank_or_mask(value: Any) -> bool:
@@ -21,22 +22,25 @@ def is_blank_or_mask(value: Any) -> bool:
 def keep_secrets(
     marks: FieldMarks, old: Any, new: Any, problems: Callable[[Any], set[ConfigPath]], *, by_position: bool
 ) -> Any:
-    """`new`, with the secrets of `old` that it leaves out or echoes, but for those that would only cause `problems`."""
-    made = _carry(marks, old, new, by_position)
-    carried = [
-        p for p in marks.paths(made) if isinstance(p[-1], str) and not json_equal(value_at(made, p), value_at(new, p))
-    ]
-    found = problems(made) if carried else set()
-    if not found or found <= problems(_without(made, carried, new)):
-        return made
-    # Deepest first, so that as few go as possible. Some fit, or fail to, only together with their neighbours.
+    """`new`, with the secrets of `old` that it leaves out or masks, except those that would add to its `problems`."""
+    merged = _carry_over(marks, old, new, by_position)
+    named_secrets = (path for path in marks.paths(merged) if isinstance(path[-1], str))
+    carried = [path for path in named_secrets if not json_equal(value_at(merged, path), value_at(new, path))]
+    remaining = problems(merged) if carried else set()
+    if not remaining or remaining <= problems(_without(merged, carried, new)):
+        return merged
+    # Try dropping the secrets under each place near a problem. The deepest come first, so that as few go as possible.
     places = dict.fromkeys(path[:length] for path in carried for length in range(len(path) + 1))
     for place in sorted(places, key=len, reverse=True):
-        if any(place[: len(problem[:-1])] == problem[:-1][: len(place)] for problem in found):
-            trial = _without(made, [path for path in carried if path[: len(place)] == place], new)
-            if (left := problems(trial)) < found:
-                made, found = trial, left
-    return made
+        if any(_is_within(place, problem[:-1]) or _is_within(problem[:-1], place) for problem in remaining):
+            trial = _without(merged, [path for path in carried if _is_within(path, place)], new)
+            if (trial_problems := problems(trial)) < remaining:
+                merged, remaining = trial, trial_problems
+    return merged
+
+
+def _is_within(path: ConfigPath, outer: ConfigPath) -> bool:
+    return path[: len(outer)] == outer
 
 
 def own_part(own: Any, effective: Any) -> Any:
@@ -47,73 +51,74 @@ def own_part(own: Any, effective: Any) -> Any:
     return {name: part for name, part in parts.items() if part is not MISSING}
 
 
-def _carry(marks: FieldMarks, old: Any, new: Any, by_position: bool) -> Any:
+def _carry_over(marks: FieldMarks, old: Any, new: Any, by_position: bool) -> Any:
     if is_blank_or_mask(new) and (marks.hides(new) or marks.hides(old)):
         return old
-    if new is MISSING and marks.hides(old):
-        return old
     if new is MISSING:
-        return _carry(marks, old, {}, by_position) or MISSING
+        return old if marks.hides(old) else _carry_over(marks, old, {}, by_position) or MISSING
     if isinstance(new, dict):
         before = old if isinstance(old, dict) and not marks.hides(old) else {}
-        made = {
-            name: _carry(marks.child(name), value_at(before, (name,)), value_at(new, (name,)), by_position)
+        merged = {
+            name: _carry_over(marks.child(name), value_at(before, (name,)), value_at(new, (name,)), by_position)
             for name in new | before
-            # A map's entry that was there to be seen, and is left out, is meant to go.
+            # The client could see a map's other entries, so one that it leaves out is deleted with its secrets.
             if name in new or marks.declares(name) or marks.child(name).hides(before[name])
         }
-        return {name: item for name, item in made.items() if item is not MISSING}
+        return {name: item for name, item in merged.items() if item is not MISSING}
     if isinstance(new, list):
-        partners = _partners(marks, old if isinstance(old, list) else [], new, by_position)
-        items = [_carry(marks.child(n), partners.get(n, MISSING), item, by_position) for n, item in enumerate(new)]
+        matched = _match_items(marks, old if isinstance(old, list) else [], new, by_position)
+        items = [_carry_over(marks.child(n), matched.get(n, MISSING), item, by_position) for n, item in enumerate(new)]
         return [item for item in items if item is not MISSING]
     return new
 
 
-def _without(made: Any, secrets: list[ConfigPath], asked: Any) -> Any:
+def _without(merged: Any, secrets: list[ConfigPath], new: Any) -> Any:
     """A copy without these secrets, and without the objects that were there only to hold them."""
-    made = deepcopy(made)
+    merged = deepcopy(merged)
     for path in secrets:
-        while path and isinstance(holder := value_at(made, path[:-1]), dict):
+        while path and isinstance(holder := value_at(merged, path[:-1]), dict):
             holder.pop(path[-1], None)
-            path = () if holder or value_at(asked, path[:-1]) is not MISSING else path[:-1]
-    return made
+            path = () if holder or value_at(new, path[:-1]) is not MISSING else path[:-1]
+    return merged
 
 
-def _partners(marks: FieldMarks, old: list[Any], new: list[Any], by_position: bool) -> dict[int, Any]:
-    """Which old item each new one is. In doubt, none: a lost key can be typed again, one sent astray is disclosed."""
+def _match_items(marks: FieldMarks, old: list[Any], new: list[Any], by_position: bool) -> dict[int, Any]:
+    """The old item for each new index. In doubt there is none, since a secret on the wrong item could be disclosed."""
     if not any(marks.paths(old)):
         return {}
-    before, after = dict(enumerate(marks.withhold(old))), dict(enumerate(marks.withhold(new)))
-    found = {}
+    old_left, new_left = dict(enumerate(marks.withhold(old))), dict(enumerate(marks.withhold(new)))
+    matched = {}
 
-    def pair(index: int, partner: int) -> None:
-        found[index] = old[partner]
-        del before[partner], after[index]
+    def pair(new_index: int, old_index: int) -> None:
+        matched[new_index] = old[old_index]
+        del old_left[old_index], new_left[new_index]
 
-    for index in [index for index in after if index in before and json_equal(before[index], after[index])]:
-        pair(index, index)
-    for index, item in list(after.items()):
-        if (partner := next((place for place, other in before.items() if other == item), None)) is not None:
-            pair(index, partner)
-    was, now = ({index: _identity(item) for index, item in side.items()} for side in (before, after))
-    alike = [(index, place) for index in now for place in was if _agree(now[index], was[place])]
-    claims, claimed = Counter(index for index, _place in alike), Counter(place for _index, place in alike)
-    for index, place in alike:
-        if claims[index] == claimed[place] == 1:
-            pair(index, place)
+    for index, item in list(new_left.items()):  # unchanged, and in the same place
+        if json_equal(old_left.get(index, MISSING), item):
+            pair(index, index)
+    for new_index, item in list(new_left.items()):  # unchanged, but moved
+        if (old_index := next((index for index in old_left if old_left[index] == item), None)) is not None:
+            pair(new_index, old_index)
+    for new_index, old_index in _sole_lookalikes(new_left, old_left):  # edited
+        pair(new_index, old_index)
     if by_position and len(old) == len(new):
-        for index in before.keys() & after.keys():
-            if now[index] == was[index]:
+        for index in old_left.keys() & new_left.keys():
+            if _identity(new_left[index]) == _identity(old_left[index]):
                 pair(index, index)
-    return found
+    return matched
 
 
-_Facts = set[tuple[ConfigPath, Any]]
+def _sole_lookalikes(new_items: dict[int, Any], old_items: dict[int, Any]) -> list[tuple[int, int]]:
+    """The indexes of each new item and old item that resemble each other, and resemble no other item."""
+    new_ids = {index: _identity(item) for index, item in new_items.items()}
+    old_ids = {index: _identity(item) for index, item in old_items.items()}
+    alike = [(new, old) for new in new_ids for old in old_ids if _resembles(new_ids[new], old_ids[old])]
+    new_counts, old_counts = Counter(new for new, _old in alike), Counter(old for _new, old in alike)
+    return [(new, old) for new, old in alike if new_counts[new] == old_counts[old] == 1]
 
 
-def _identity(item: Any) -> list[_Facts]:
-    """What tells an item from others, the surest first: its name, where it leads, and all of its text."""
+def _identity(item: Any) -> list[_Leaves]:
+    """What tells an item from others, the surest first: its name, its addresses, and all of its text."""
     leaves = set(_leaves(item, ()))
     fields = {(path, value) for path, value in leaves if path and all(isinstance(step, str) for step in path)}
     return [
@@ -123,8 +128,8 @@ def _identity(item: Any) -> list[_Facts]:
     ]
 
 
-def _agree(one: list[_Facts], other: list[_Facts]) -> bool:
-    for ours, theirs in zip(one, other, strict=True):
+def _resembles(identity: list[_Leaves], other: list[_Leaves]) -> bool:
+    for ours, theirs in zip(identity, other, strict=True):
         if ours or theirs:
             return bool(ours and theirs) and (ours <= theirs or theirs <= ours)
     return False

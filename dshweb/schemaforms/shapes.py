@@ -1,7 +1,8 @@
-"""What may stand at one place in a config: its alternatives, each of one kind, and their fields."""
+"""What a schema allows at one place in a config."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,13 +15,16 @@ from dshweb.schemaforms.documents import MISSING, Config, Schema, json_equal
 MAX_ALTERNATIVES = 200
 MAX_DEFAULTS = 5000  # places visited; shared definitions can multiply them without end
 
-_TELLS_KIND = {
+_IMPLIED_KIND = {
     **dict.fromkeys(["properties", "patternProperties", "additionalProperties", "propertyNames"], "object"),
     **dict.fromkeys(["items", "prefixItems", "minItems", "maxItems"], "array"),
     **dict.fromkeys(["pattern", "minLength", "maxLength", "format"], "string"),
     **dict.fromkeys(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], "number"),
 }
+# A subschema with one of these keywords changes how a value is drawn. The other keywords only restrict the value.
 _SHAPING = {"type", "enum", "const", "properties", "patternProperties", "additionalProperties", "items", "prefixItems"}
+_CONTAINERS = ("object", "array")
+_ON_ANY_BRANCH = (*references.ALWAYS, *references.UNIONS)
 
 
 def localized_text(schemas: Iterable[Schema], keyword: str) -> str:
@@ -40,9 +44,9 @@ def first_keyword(schemas: Iterable[Schema], keyword: str, otherwise: Any = None
 
 @dataclass(frozen=True)
 class FieldCondition:
-    """Rules that apply to an object only while it passes, or fails, each of some tests."""
+    """Rules that apply to an object only while it passes or fails some tests, as with `if`, `then` and `else`."""
 
-    tests: tuple[tuple[Any, bool], ...]
+    tests: tuple[tuple[Any, bool], ...]  # each is a schema, and whether the object must pass it
     rules: Schema
 
     def holds(self, value: Any) -> bool:
@@ -51,9 +55,11 @@ class FieldCondition:
 
 @dataclass(frozen=True, eq=False)
 class Variant:
+    """One of a shape's alternatives: a single kind of value, on a single branch of each union."""
+
     kind: str  # a JSON type, "const", or "any"
     parts: tuple[Schema, ...]
-    own: tuple[Schema, ...] = ()  # the parts that set it apart from the others
+    branch_parts: tuple[Schema, ...] = ()  # the parts that come from its branches, and so set it apart
     const: Any = MISSING
     _children: dict[tuple[int, ...], "Shape"] = field(default_factory=dict, init=False)
 
@@ -64,7 +70,7 @@ class Variant:
     @cached_property
     def fields(self) -> dict[str, list[FieldCondition]]:
         """The fields that it names, each with the conditions that bring it in; none if it is always there."""
-        always: dict[str, list[FieldCondition]] = {n: [] for part in self.parts for n in part.get("properties", ())}
+        always: dict[str, list[FieldCondition]] = {name: [] for name in references.property_names(self.parts)}
         sometimes: dict[str, list[FieldCondition]] = {}
         for condition in self.conditions:
             for name, rules in condition.rules.get("properties", {}).items():
@@ -81,84 +87,88 @@ class Variant:
     @cached_property
     def tags(self) -> Config:
         """The fields that can have only one value, which tell one branch of a union from another."""
-        named = [name for part in self.own for name in part.get("properties", ())]
-        only = {name: self.child(name).variants for name in named}
-        return {name: found[0].const for name, found in only.items() if len(found) == 1 and found[0].kind == "const"}
+        allowed = {name: self.child(name).variants for name in references.property_names(self.branch_parts)}
+        return {name: only.const for name, (only, *others) in allowed.items() if only.kind == "const" and not others}
 
     @cached_property
-    def fixed(self) -> int:
-        """How many positions of a list have their own schema."""
-        return max((len(part.get("prefixItems", ())) for part in self.parts), default=0)
+    def tuple_length(self) -> int:
+        return references.tuple_length(self.parts)
 
     @cached_property
-    def open(self) -> bool:
+    def allows_more(self) -> bool:
         """Whether it may have keys or items beyond those that it names."""
         if self.kind == "array":
             closed = any(part.get("items") is False or part.get("unevaluatedItems") is False for part in self.parts)
-            return not closed and first_keyword(self.parts, "maxItems", self.fixed + 1) > self.fixed
+            return not closed and first_keyword(self.parts, "maxItems", math.inf) > self.tuple_length
         closed = any(False in (p.get("additionalProperties"), p.get("unevaluatedProperties")) for p in self.parts)
         return not closed or any(part.get("patternProperties") for part in self.parts)
 
     def child(self, step: str | int) -> "Shape":
-        found = [rules for part in self.parts for rules in references.at_step(part, step)]
-        if not found and step not in self.fields:
-            rest = "unevaluatedItems" if isinstance(step, int) else "unevaluatedProperties"
-            found = [part[rest] for part in self.parts if rest in part]
-        maybe = [c.rules["properties"][step] for c in self.conditions if step in c.rules.get("properties", ())]
-        key = (*map(id, found), 0, *map(id, maybe))
+        """The shape of one of its keys or items. Conditional rules count only where the others say too little."""
+        schemas = [rules for part in self.parts for rules in references.at_step(part, step)]
+        if not schemas and step not in self.fields:
+            fallback = "unevaluatedItems" if isinstance(step, int) else "unevaluatedProperties"
+            schemas = [part[fallback] for part in self.parts if fallback in part]
+        conditional = [c.rules["properties"][step] for c in self.conditions if step in c.rules.get("properties", ())]
+        key = (*map(id, schemas), 0, *map(id, conditional))
         if key not in self._children:
-            shape = Shape(found)
-            if maybe and all(variant.vague for variant in shape.variants):
-                shape = Shape([*found, maybe[0] if len(maybe) == 1 else {"anyOf": maybe}])
+            shape = Shape(schemas)
+            if conditional and all(variant.is_vague for variant in shape.variants):
+                shape = Shape([*schemas, conditional[0] if len(conditional) == 1 else {"anyOf": conditional}])
             self._children[key] = shape
         return self._children[key]
 
     @property
-    def vague(self) -> bool:
-        inside = _SHAPING - {"type"}
-        return self.kind in ("any", "object", "array") and not any(inside & part.keys() for part in self.parts)
+    def is_vague(self) -> bool:
+        contents = _SHAPING - {"type"}
+        return self.kind in ("any", *_CONTAINERS) and not any(contents & part.keys() for part in self.parts)
 
-    def takes(self, value: Any) -> bool:
-        """Whether the value is of this kind, valid or not."""
+    def has_kind_of(self, value: Any) -> bool:
         if self.kind == "const":
             return json_equal(self.const, value)
         return self.kind == "any" or self.kind in references.types_of(value)
 
-    def misfit(self, value: Any) -> tuple[int, bool, int]:
-        """For choosing among the variants that take a value: the lower, the better."""
+    def distance(self, value: Any) -> tuple[float, bool, int]:
+        """How badly a value of its kind fits it. A constant always fits best, and "any" worst."""
         if self.kind in ("const", "any"):
-            return (-1 if self.kind == "const" else 2**31), False, 0
+            return (-1 if self.kind == "const" else math.inf), False, 0
         keys = value if isinstance(value, dict) else {}
         wrong_tags = sum(name in keys and not json_equal(keys[name], tag) for name, tag in self.tags.items())
-        refused = not all(validator.accepts(part, value) for part in self.own)
-        return wrong_tags, refused, sum(name not in self.fields for name in keys)
+        is_invalid = not all(validator.accepts(part, value) for part in self.branch_parts)
+        return wrong_tags, is_invalid, sum(name not in self.fields for name in keys)
 
 
 class Shape:
+    """All that may stand at one place. Its "parts" are the subschemas that apply there together."""
+
     def __init__(self, schemas: Sequence[Any]) -> None:
-        self.parts = references.closure(schemas, references.ALWAYS)
+        self.parts = references.reachable(schemas, references.ALWAYS)
+        self.default = first_keyword(self.parts, "default", MISSING)
 
     @cached_property
     def _all_variants(self) -> list[Variant]:
-        found = [v for parts in _alternatives(self.parts) for v in _by_kind(parts, parts[len(self.parts) :])]
         distinct: dict[Any, Variant] = {}
-        for variant in found:
-            # One text box serves every kind of text: which of them a value fits is for validation to say.
-            apart = tuple(id(p) for p in variant.own if _SHAPING & p.keys()) if variant.kind in _CONTAINERS else ()
-            key = variant.kind, repr(variant.const), apart
-            merged = key in distinct and variant.kind not in (*_CONTAINERS, "const")
-            distinct[key] = Variant(variant.kind, self.parts) if merged else distinct.get(key, variant)
+        for parts in _branch_combinations(self.parts):
+            for variant in _split_by_kind(parts, parts[len(self.parts) :]):
+                key: tuple[Any, ...] = variant.kind, repr(variant.const)
+                if variant.kind in _CONTAINERS:
+                    key += tuple(id(part) for part in variant.branch_parts if _SHAPING & part.keys())
+                if key not in distinct:
+                    distinct[key] = variant
+                elif variant.kind not in (*_CONTAINERS, "const"):
+                    # Branches of one scalar kind share one control. Validation says which of them a value fits.
+                    distinct[key] = Variant(variant.kind, self.parts)
         return list(distinct.values()) or [Variant("any", self.parts)]
 
     @cached_property
     def variants(self) -> list[Variant]:
-        """Without null, which a form offers apart, and without the constants that free text already covers."""
-        found = [variant for variant in self._all_variants if variant.kind != "null"]
-        if any(variant.kind == "string" for variant in found):
-            found = [variant for variant in found if not isinstance(variant.const, str)]
-        if any(variant.kind == "number" for variant in found):
-            found = [variant for variant in found if variant.kind != "integer"]
-        return found or [Variant("const", self.parts, const=None)]
+        """Those that a form offers. Null has a button of its own, and a text or number box covers narrower kinds."""
+        variants = [variant for variant in self._all_variants if variant.kind != "null"]
+        if any(variant.kind == "string" for variant in variants):
+            variants = [variant for variant in variants if not isinstance(variant.const, str)]
+        if any(variant.kind == "number" for variant in variants):
+            variants = [variant for variant in variants if variant.kind != "integer"]
+        return variants or [Variant("const", self.parts, const=None)]
 
     @cached_property
     def suggestions(self) -> list[str]:
@@ -169,16 +179,15 @@ class Shape:
     def offers_null(self) -> bool:
         return any(v.kind == "null" for v in self._all_variants) and not first_keyword(self.parts, "x-null-is-unset")
 
-    @cached_property
-    def default(self) -> Any:
-        return first_keyword(self.parts, "default", MISSING)
+    def recurs_in(self, outer_parts: tuple[Schema, ...]) -> bool:
+        return any(part is outer for part in self.parts for outer in outer_parts)
 
     def variant_of(self, value: Any) -> Variant | None:
-        fitting = [variant for variant in self.variants if value is not MISSING and variant.takes(value)]
+        fitting = [variant for variant in self.variants if value is not MISSING and variant.has_kind_of(value)]
         if len(fitting) < 2:
             return fitting[0] if fitting else None
         with limits.timed():
-            return min(fitting, key=lambda variant: variant.misfit(value))
+            return min(fitting, key=lambda variant: variant.distance(value))
 
     @cached_property
     def defaults(self) -> Config:
@@ -186,66 +195,61 @@ class Shape:
         return _defaults(self, (), iter(range(MAX_DEFAULTS)))
 
 
-_CONTAINERS = ("object", "array")
-
-
-def _defaults(shape: Shape, above: tuple[Schema, ...], allowance: Iterator[int]) -> Config:
-    found: Config = {}
+def _defaults(shape: Shape, outer_parts: tuple[Schema, ...], budget: Iterator[int]) -> Config:
+    """Each field that is visited takes one item from `budget`, which the whole walk shares."""
+    defaults: Config = {}
     objects = [variant for variant in shape.variants if variant.kind == "object"]
-    recursive = any(part is other for part in shape.parts for other in above)
-    if len(objects) == 1 and (len(shape.variants) == 1 or not above) and not recursive and len(above) < 64:
-        for (name, conditions), _spent in zip(objects[0].fields.items(), allowance, strict=False):
-            child = objects[0].child(name)
+    is_one_object = len(objects) == 1 and (len(shape.variants) == 1 or not outer_parts)
+    if is_one_object and not shape.recurs_in(outer_parts) and len(outer_parts) < 64:
+        for (name, conditions), _spent in zip(objects[0].fields.items(), budget, strict=False):
             if conditions:
                 continue
+            child = objects[0].child(name)
             if child.default is not MISSING and not isinstance(child.default, dict):
-                found[name] = child.default
-            elif (inner := _defaults(child, above + shape.parts, allowance)) or child.default is not MISSING:
-                found[name] = inner
-    return merge(found, shape.default) if isinstance(shape.default, dict) else found
+                defaults[name] = child.default
+            elif (inner := _defaults(child, outer_parts + shape.parts, budget)) or child.default is not MISSING:
+                defaults[name] = inner
+    return merge(defaults, shape.default) if isinstance(shape.default, dict) else defaults
 
 
-def _alternatives(parts: tuple[Schema, ...]) -> list[tuple[Schema, ...]]:
-    """Every way of choosing one branch from each union. A union that only constrains is left to validation."""
-    done, waiting = [], [(parts, 0)]
-    while waiting:
-        chosen, settled = waiting.pop()
-        unions = [
-            list(references.below(p, [keyword])) for p in chosen for keyword in ("anyOf", "oneOf") if keyword in p
-        ]
-        if settled == len(unions):
+def _branch_combinations(parts: tuple[Schema, ...]) -> list[tuple[Schema, ...]]:
+    """Every way of choosing one branch from each union. A union that only restricts the value is left to validation."""
+    done: list[tuple[Schema, ...]] = []
+    stack = [(parts, 0)]  # the parts so far, and how many of their unions have been decided
+    while stack:
+        chosen, decided = stack.pop()
+        unions = [(part, keyword) for part in chosen for keyword in references.UNIONS if keyword in part]
+        if decided == len(unions):
             done.append(chosen)
             continue
-        branches = unions[settled]
-        shaping = any(
-            _SHAPING & part.keys() for part in references.closure(branches, (*references.ALWAYS, "anyOf", "oneOf"))
-        )
-        only_constants = all("const" in branch for branch in branches) and not waiting and not done
-        if not shaping or (len(done) + len(waiting) + len(branches) > MAX_ALTERNATIVES and not only_constants):
-            waiting.append((chosen, settled + 1))
+        holder, keyword = unions[decided]
+        branches = list(references.subschemas(holder, [keyword]))
+        is_shaping = any(_SHAPING & part.keys() for part in references.reachable(branches, _ON_ANY_BRANCH))
+        is_enum = all("const" in branch for branch in branches) and not stack and not done
+        if is_shaping and (is_enum or len(done) + len(stack) + len(branches) <= MAX_ALTERNATIVES):
+            for branch in reversed(branches):
+                stack.append((references.reachable([*chosen, branch], references.ALWAYS), decided + 1))
         else:
-            waiting += [
-                (references.closure([*chosen, branch], references.ALWAYS), settled + 1) for branch in branches[::-1]
-            ]
+            stack.append((chosen, decided + 1))
     return done
 
 
-def _by_kind(parts: tuple[Schema, ...], own: tuple[Schema, ...]) -> Iterator[Variant]:
-    typed = [references.declared_types(part) for part in parts if "type" in part]
-    widened = [{*types, "integer"} if "number" in types else set(types) for types in typed]
-    kinds = [kind for types in typed for kind in types if all(kind in other for other in widened)]
-    listed = [[part["const"]] if "const" in part else part["enum"] for part in parts if {"const", "enum"} & part.keys()]
-    variant = Variant("any", parts, own)
-    if listed:
-        for option in listed[0]:
-            everywhere = all(any(json_equal(option, other) for other in options) for options in listed[1:])
-            if everywhere and (not typed or references.types_of(option) & set(kinds)):
-                yield replace(variant, kind="null") if option is None else replace(variant, kind="const", const=option)
-    elif typed:
-        yield from (replace(variant, kind=kind) for kind in dict.fromkeys(kinds))
+def _split_by_kind(parts: tuple[Schema, ...], branch_parts: tuple[Schema, ...]) -> Iterator[Variant]:
+    """A variant for each constant, or else for each type, that all of these parts allow."""
+    declared = [references.declared_types(part) for part in parts if "type" in part]
+    widened = [{*types, "integer"} if "number" in types else set(types) for types in declared]
+    kinds = [kind for types in declared for kind in types if all(kind in other for other in widened)]
+    enums = references.enums(parts)
+    if enums:
+        for option in enums[0]:
+            in_every_enum = all(any(json_equal(option, other) for other in enum) for enum in enums[1:])
+            if in_every_enum and (not declared or references.types_of(option) & set(kinds)):
+                yield Variant("null" if option is None else "const", parts, branch_parts, option)
+    elif declared:
+        yield from (Variant(kind, parts, branch_parts) for kind in dict.fromkeys(kinds))
     else:
-        told = (_TELLS_KIND[keyword] for part in parts for keyword in part if keyword in _TELLS_KIND)
-        yield replace(variant, kind=next(told, "any"))
+        implied = (_IMPLIED_KIND[keyword] for part in parts for keyword in part if keyword in _IMPLIED_KIND)
+        yield Variant(next(implied, "any"), parts, branch_parts)
 
 
 def _conditions(parts: Iterable[Schema], tests: tuple[tuple[Any, bool], ...]) -> Iterator[FieldCondition]:
@@ -254,6 +258,6 @@ def _conditions(parts: Iterable[Schema], tests: tuple[tuple[Any, bool], ...]) ->
         cases = [((part["if"], outcome), part[keyword]) for keyword, outcome in outcomes if keyword in part]
         cases += [(({"required": [name]}, True), rules) for name, rules in part.get("dependentSchemas", {}).items()]
         for test, rules in cases:
-            inner = references.closure([rules], (*references.ALWAYS, "anyOf", "oneOf"))
-            yield from (FieldCondition((*tests, test), one) for one in inner)
+            inner = references.reachable([rules], _ON_ANY_BRANCH)
+            yield from (FieldCondition((*tests, test), inner_part) for inner_part in inner)
             yield from _conditions(inner, (*tests, test))

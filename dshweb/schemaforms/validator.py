@@ -13,7 +13,7 @@ from dshweb.schemaforms import limits, references
 from dshweb.schemaforms.documents import Schema
 from providers.secret import Secret
 
-Errors = Iterator[ValidationError]
+_Errors = Iterator[ValidationError]
 
 _FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
 _TEXT_FORMATS: dict[str, Any] = {
@@ -33,7 +33,7 @@ def errors(schema: Any, value: Any) -> list[ValidationError]:
 
 
 def accepts(schema: Any, value: Any) -> bool:
-    """For choosing what to show, which must not fail: what cannot be checked in time does not fit."""
+    """Whether the value is valid. It never fails, so that a form can be drawn: a check that is too slow says no."""
     try:
         with limits.timed():
             return bool(_Validator(schema).is_valid(value))
@@ -41,76 +41,76 @@ def accepts(schema: Any, value: Any) -> bool:
         return False
 
 
-def _ref(validator: Any, reference: references.Ref, value: Any, schema: Schema) -> Errors:
-    limits.keep_time()
+def _ref(validator: Any, reference: references.Ref, value: Any, schema: Schema) -> _Errors:
+    limits.check_deadline()
     yield from validator.descend(value, reference.target)
 
 
-def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Errors:
-    limits.keep_time()
+def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> _Errors:
+    limits.check_deadline()
     if isinstance(value, str) and not limits.matches(pattern, value):
         yield ValidationError("")
 
 
-def _multiple_of(validator: Any, step: float, value: Any, schema: Schema) -> Errors:
-    """In decimal, as it was written: 0.07 is a multiple of 0.01."""
+def _multiple_of(validator: Any, step: float, value: Any, schema: Schema) -> _Errors:
+    """Compare as decimals and not as floats, so that 0.07 is a multiple of 0.01."""
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError("")
 
 
-def _unique_items(validator: Any, unique: bool, value: Any, schema: Schema) -> Errors:
-    """The library's own compares every pair of objects."""
+def _unique_items(validator: Any, unique: bool, value: Any, schema: Schema) -> _Errors:
+    """Use a set, because the library's own check compares every pair of objects."""
     if unique and isinstance(value, list) and len({json.dumps(item, sort_keys=True) for item in value}) < len(value):
         yield ValidationError("")
 
 
-def _pattern_properties(validator: Any, patterns: Schema, value: Any, schema: Schema) -> Errors:
+def _pattern_properties(validator: Any, patterns: Schema, value: Any, schema: Schema) -> _Errors:
     for name in value if isinstance(value, dict) else ():
-        limits.keep_time()
+        limits.check_deadline()
         for pattern, rules in patterns.items():
             if limits.matches(pattern, name):
-                yield from _field(validator, rules, value, name)
+                yield from _child_errors(validator, rules, value, name)
 
 
-def _properties(validator: Any, properties: Schema, value: Any, schema: Schema) -> Errors:
-    limits.keep_time()
+def _properties(validator: Any, properties: Schema, value: Any, schema: Schema) -> _Errors:
+    limits.check_deadline()
     for name in value if isinstance(value, dict) else ():
         if name in properties:
-            yield from _field(validator, properties[name], value, name)
+            yield from _child_errors(validator, properties[name], value, name)
 
 
-def _property_names(validator: Any, rules: Any, value: Any, schema: Schema) -> Errors:
+def _property_names(validator: Any, rules: Any, value: Any, schema: Schema) -> _Errors:
     for name in value if isinstance(value, dict) else ():
-        if found := list(validator.descend(name, rules)):
-            yield ValidationError("", path=[name], context=found)
+        if causes := list(validator.descend(name, rules)):
+            yield ValidationError("", path=[name], context=causes)
 
 
-def _additional_properties(validator: Any, rules: Any, value: Any, schema: Schema) -> Errors:
+def _additional_properties(validator: Any, rules: Any, value: Any, schema: Schema) -> _Errors:
     for name in value if isinstance(value, dict) else ():
         if not _declares(schema, name):
-            yield from _field(validator, rules, value, name)
+            yield from _child_errors(validator, rules, value, name)
 
 
-def _unevaluated_properties(validator: Any, rules: Any, value: Any, schema: Schema) -> Errors:
+def _unevaluated_properties(validator: Any, rules: Any, value: Any, schema: Schema) -> _Errors:
     if isinstance(value, dict):
-        parts = list(_applying(validator, schema, value))
+        parts = list(_applicable_parts(validator, schema, value))
         if not any("additionalProperties" in p or (p is not schema and "unevaluatedProperties" in p) for p in parts):
             for name in value:
                 if not any(_declares(part, name) for part in parts):
-                    yield from _field(validator, rules, value, name)
+                    yield from _child_errors(validator, rules, value, name)
 
 
-def _unevaluated_items(validator: Any, rules: Any, value: Any, schema: Schema) -> Errors:
+def _unevaluated_items(validator: Any, rules: Any, value: Any, schema: Schema) -> _Errors:
     if isinstance(value, list):
-        parts = list(_applying(validator, schema, value))
+        parts = list(_applicable_parts(validator, schema, value))
         if not any("items" in part or (part is not schema and "unevaluatedItems" in part) for part in parts):
-            wanted = [validator.evolve(schema=part["contains"]) for part in parts if "contains" in part]
-            for index in range(max(len(part.get("prefixItems", ())) for part in parts), len(value)):
-                if not any(one.is_valid(value[index]) for one in wanted):
-                    yield from _field(validator, rules, value, index)
+            contains = [validator.evolve(schema=part["contains"]) for part in parts if "contains" in part]
+            for index in range(references.tuple_length(parts), len(value)):
+                if not any(test.is_valid(value[index]) for test in contains):
+                    yield from _child_errors(validator, rules, value, index)
 
 
-def _field(validator: Any, rules: Any, container: Any, step: str | int) -> Errors:
+def _child_errors(validator: Any, rules: Any, container: Any, step: str | int) -> _Errors:
     if rules is False:
         yield ValidationError("", validator="unwanted", path=[step])
     else:
@@ -118,25 +118,25 @@ def _field(validator: Any, rules: Any, container: Any, step: str | int) -> Error
 
 
 def _declares(schema: Schema, name: str) -> bool:
-    limits.keep_time()
+    limits.check_deadline()
     patterns = schema.get("patternProperties", ())
     return name in schema.get("properties", ()) or any(limits.matches(pattern, name) for pattern in patterns)
 
 
-def _applying(validator: Any, schema: Schema, value: Any) -> Iterator[Schema]:
-    """The schema, and those of its subschemas that this same value answers to."""
+def _applicable_parts(validator: Any, schema: Schema, value: Any) -> Iterator[Schema]:
+    """The schema, and those of its subschemas that apply to this same value."""
     yield schema
-    parts = list(references.below(schema, references.ALWAYS))
-    parts += [p for p in references.below(schema, ("anyOf", "oneOf")) if validator.evolve(schema=p).is_valid(value)]
+    parts = list(references.subschemas(schema, references.ALWAYS))
+    branches = references.subschemas(schema, references.UNIONS)
+    parts += [branch for branch in branches if validator.evolve(schema=branch).is_valid(value)]
     if "if" in schema:
-        parts += references.below(
-            schema, ("if", "then") if validator.evolve(schema=schema["if"]).is_valid(value) else ["else"]
-        )
+        passes = validator.evolve(schema=schema["if"]).is_valid(value)
+        parts += references.subschemas(schema, ["if", "then"] if passes else ["else"])
     if isinstance(value, dict):
         parts += [rules for name, rules in schema.get("dependentSchemas", {}).items() if name in value]
     for part in parts:
         if isinstance(part, dict):
-            yield from _applying(validator, part, value)
+            yield from _applicable_parts(validator, part, value)
 
 
 _Validator = validators.extend(  # type: ignore[no-untyped-call]

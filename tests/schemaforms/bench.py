@@ -27,14 +27,16 @@ def form_of(entry, posted=None):
     return SchemaForm(plugin.shape, plugin.marks, *layers, posted or {}, defaults_in_force=plugin.defaults_in_force)
 
 
-def draw(entry, room=MAX_FIELD_BUDGET):
-    return render_to_string("schemaforms/_node.html", {"field": RenderedField(form_of(entry).root, FieldBudget(room))})
+def draw(entry, budget=MAX_FIELD_BUDGET):
+    return render_to_string(
+        "schemaforms/_node.html", {"field": RenderedField(form_of(entry).root, FieldBudget(budget))}
+    )
 
 
 def after(entry, posted):
-    reading = Submission(form_of(entry, posted))
-    assert reading.unreadable == {}
-    return drafts.apply_ops(entry, reading.ops)
+    submission = Submission(form_of(entry, posted))
+    assert submission.unreadable == {}
+    return drafts.apply_ops(entry, submission.ops)
 
 
 def leaves(value, path=()):

@@ -21,12 +21,12 @@ from tests.support.dsh import Dsh
 def corpus():
     if not os.environ.get("DSHWEB_TEST_SCHEMAS"):
         pytest.skip("DSHWEB_TEST_SCHEMAS does not name a folder of schemas")
-    found = {
-        file.parent.name: (read(file), {one.name: read(one) for one in sorted(file.parent.glob("valid/*"))})
+    schemas = {
+        file.parent.name: (read(file), {sample.name: read(sample) for sample in sorted(file.parent.glob("valid/*"))})
         for file in sorted(Path(os.environ["DSHWEB_TEST_SCHEMAS"]).glob("*/schema.json"))
     }
-    assert found
-    return found
+    assert schemas
+    return schemas
 
 
 def read(file):
@@ -70,7 +70,7 @@ def test_every_schema_is_imported_and_its_page_saves_nothing_untouched(corpus, s
 
 def test_a_document_of_more_values_than_django_reads_by_default_saves(corpus, site):
     schema, valid = corpus["crowdin"]
-    document = max(valid.values(), key=lambda one: len(list(bench.leaves(one))))
+    document = max(valid.values(), key=lambda sample: len(list(bench.leaves(sample))))
     site.api("POST", "plugins", {"name": "crowdin", "schema": schema})
     before = site.api("POST", "entries", {"id": "crowdin", "plugin": "crowdin", "base": document})["value"]
     screen = Screen(site.signed_in(), "crowdin")
@@ -88,9 +88,9 @@ def every_node(node):
     if node.depth > 8:
         return
     form, name = node.form, node.name
-    for index in range(len(node.offered)) if node.has_chooser else [None]:
-        said = {f"i.{name}": ["+new"]} | ({} if index is None else {f"b.{name}": [str(index)]})
-        grown = type(form)(form.shape, form.marks, form.base, form.user, {**form.posted, **said}).find(name)
+    for index in range(len(node.branches)) if node.has_chooser else [None]:
+        posted = {f"i.{name}": ["+new"]} | ({} if index is None else {f"b.{name}": [str(index)]})
+        grown = type(form)(form.shape, form.marks, form.base, form.user, {**form.posted, **posted}).find(name)
         if index is not None:
             yield grown
         for child in grown.children:

@@ -23,7 +23,7 @@ def doubling(levels, keyword):
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         ('{\n"type": "object", // why\n}', "line 2"),
         ('{"type": "object", "type": "string"}', '"type" appears twice'),
@@ -48,8 +48,8 @@ def doubling(levels, keyword):
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
-def test_a_refusal_names_its_cause(content, said):
-    with pytest.raises(InvalidInputError, match=said):
+def test_a_refusal_names_its_cause(content, message):
+    with pytest.raises(InvalidInputError, match=message):
         schema_files.one_schema(schema_files.parse_json(content if isinstance(content, str) else json.dumps(content)))
 
 
@@ -59,7 +59,7 @@ def test_any_unicode_encoding_reads_alike(encoding):
 
 
 @pytest.mark.parametrize(
-    ("schema", "good", "bad", "said"),
+    ("schema", "good", "bad", "message"),
     [
         (field({"minimum": 1, "exclusiveMinimum": True}, **{"$schema": DRAFT4}), 2, 1, "Must be more than 1."),
         (field({"items": [{}], "additionalItems": False}), [1], [1, 2], "Has more items than are allowed."),
@@ -87,12 +87,12 @@ def test_any_unicode_encoding_reads_alike(encoding):
         (field({"enum": ["hush"], "writeOnly": True}), "hush", "x", "This value is not allowed here."),
     ],
 )
-def test_each_draft_keeps_its_meaning_and_is_explained_in_plain_words(schema, good, bad, said):
+def test_each_draft_keeps_its_meaning_and_is_explained_in_plain_words(schema, good, bad, message):
     plugin = bench.plugin_of(schema)
 
     assert bench.entry_of(plugin, {"a": good}).problems == {}
     (problem,) = bench.entry_of(plugin, {"a": bad}).problems.values()
-    assert problem.startswith(said)
+    assert problem.startswith(message)
 
 
 def test_a_pattern_that_is_slow_only_on_some_text_is_stopped():

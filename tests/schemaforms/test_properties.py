@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from dshweb.core import merging
@@ -60,9 +60,8 @@ def as_union(cases):
 
 
 def as_conditional(case):
-    return {"type": "object", "if": {"required": ["on"]}, "then": as_object({"on": case})[0]}, as_object({"on": case})[
-        1
-    ]
+    schema, values = as_object({"on": case})
+    return {"type": "object", "if": {"required": ["on"]}, "then": schema}, values
 
 
 def containers(inner):
@@ -95,10 +94,10 @@ def test_a_form_changes_exactly_what_was_edited(entry, data):
     assert documents.json_equal([untouched.base, untouched.user], [entry.base, entry.user])
 
     edits = [(path, edit) for path, value in bench.leaves(entry.value) if (edit := bench.edit(controls, path, value))]
-    if edits:
-        path, (text, value) = data.draw(st.sampled_from(edits))
-        edited = bench.after(entry, controls.data | {f"f.{bench.name_of(path)}": [text]})
-        assert bench.changed_leaves(entry.value, edited.value) == {path: value}
+    assume(edits)  # Hypothesis fails the test if no example gets past this
+    path, (text, value) = data.draw(st.sampled_from(edits))
+    edited = bench.after(entry, controls.data | {f"f.{bench.name_of(path)}": [text]})
+    assert bench.changed_leaves(entry.value, edited.value) == {path: value}
 
 
 @quick
@@ -119,11 +118,11 @@ def test_nothing_that_is_shown_holds_a_secret(entry):
 @quick
 @given(entries())
 def test_secrets_survive_reordering_and_being_written_back(entry):
-    def secrets(one):
-        return sorted(str(value) for _path, value in bench.leaves(one.value) if "hush" in str(value))
+    def secrets(snapshot):
+        return sorted(str(value) for _path, value in bench.leaves(snapshot.value) if "hush" in str(value))
 
     posted = Controls(bench.draw(entry)).data
-    reordered = bench.after(entry, {name: said[::-1] if name[:2] == "i." else said for name, said in posted.items()})
+    reordered = bench.after(entry, {name: texts[::-1] if name[:2] == "i." else texts for name, texts in posted.items()})
     assert secrets(reordered) == secrets(entry)
     assert "hush" not in json.dumps(reordered.public(writable=True))
 
@@ -134,7 +133,7 @@ def test_secrets_survive_reordering_and_being_written_back(entry):
 
 @quick
 @given(entries(), st.data())
-def test_removing_takes_out_exactly_that_value_and_between_finds_the_way_there(entry, data):
+def test_removing_takes_out_exactly_that_value_and_ops_between_finds_the_way_there(entry, data):
     stored = merging.merge(entry.base, entry.user)
     name = data.draw(st.sampled_from(sorted(stored)))
 
