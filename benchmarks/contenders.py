@@ -26,7 +26,7 @@ _ENV |= {"HTTPS_PROXY": "http://127.0.0.1:9", "NO_PROXY": "127.0.0.1"}
 _LOCAL_DATA = "MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"
 _COUNT_LEDGER = """
 from dshweb.cli import context
-with context.data_open():
+with context.open_data():
     from dshweb.usage.models import Call
     calls = Call.objects.filter(pk__gt=%d)
     print([calls.filter(outcome="ok").count(), calls.filter(outcome="aborted").count(), calls.count()])

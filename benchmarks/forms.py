@@ -46,7 +46,7 @@ class Case:
 
     def read(self) -> None:
         assert not Submission(self.form(self.posted)).ops
-        assert not validation.problems(self.rules, self.marks, self.document)
+        assert not validation.find_problems(self.rules, self.marks, self.document)
 
 
 def main() -> None:
@@ -57,7 +57,7 @@ def main() -> None:
     django.setup()
     tavily = Case(json.loads(TAVILY.read_bytes()), {})
     cases = {
-        name: Case(schema_files.one_schema(schema), safe_copy(document)) for name, schema, document in _corpus(folder)
+        name: Case(schema_files.read_schema(schema), safe_copy(document)) for name, schema, document in _corpus(folder)
     }
     print("| Form | Fields | Time per field to draw, against Tavily's | To read and validate |\n|---|--:|--:|--:|")
     for name, case in sorted(cases.items(), key=lambda item: -item[1].fields)[:LARGEST]:

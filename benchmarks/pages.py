@@ -30,7 +30,7 @@ def _build(folder: str, keys: int, rows: int) -> None:
     from benchmarks import crowded
     from dshweb.server import startup
 
-    startup.prepare()
+    startup.prepare_data()
     crowded.set_up()
     crowded.add_keys(keys - len(crowded.ENTRIES))
     crowded.add_rows(rows)

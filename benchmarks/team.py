@@ -40,7 +40,7 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
         budgets.charge({(member.pk, now.date() - timedelta(days=n)): 30 for member in team for n in range(DAYS)})
         pooled = list(pools.get("TAVILY_API_KEY").keys.all())
         for key in pooled:  # as on a server that has been up for a while, where readings fall due one by one
-            key.next_check_at = now + check_schedule.INTERVAL * chance.random()
+            key.next_check_at = now + check_schedule.CHECK_INTERVAL * chance.random()
         Key.objects.bulk_update(pooled, ["next_check_at"], batch_size=200)
     for first in range(0, ledger_rows, 50_000):
         with write_lock(attempts=min(50_000, ledger_rows - first)) as ids:
@@ -57,5 +57,5 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    with context.data_open():
+    with context.open_data():
         print(json.dumps(fill(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))))

@@ -78,7 +78,7 @@ class NativeRoute(NamedTuple):
     """A route of the gateway in a vendor's own format."""
 
     operation: Operation
-    call: Callable[[VendorConfig, QueryParams, Json], VendorRequest[bytes]]
+    build_request: Callable[[VendorConfig, QueryParams, Json], VendorRequest[bytes]]
 
 
 class VendorTool(NamedTuple):
@@ -138,7 +138,7 @@ class Meter:
     kind: Literal["credits", "balance", "calls"] = "calls"
     period: Literal["day", "month"] = "month"
     # How often an account's usage may be checked. The default is a cautious pace for a vendor that publishes no limit.
-    readings: int = 30
+    max_checks: int = 30
     per_seconds: int = 60
     list_prices: Mapping[Operation, Money] = field(default_factory=dict)  # of one credit, where the price is fixed
     uncounted: frozenset[Operation] = frozenset()  # operations that do not draw on the allowance that the gauge shows
@@ -233,7 +233,7 @@ class Vendor(ABC):
         """The extra tools that this vendor's tools-only plugin offers, by name."""
         return {}
 
-    def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
+    def format_error(self, status: int, code: str, message: str) -> tuple[int, Json]:
         """The status and body of one of the gateway's own errors, as this vendor's clients expect them."""
         return status, {"error": {"code": code, "message": message}}
 
@@ -241,12 +241,12 @@ class Vendor(ABC):
         """Whether the URL is on one of the vendor's own hosts."""
         return urlsplit(url).netloc.lower() in [urlsplit(own).netloc for own in (self.default_base, *self.other_hosts)]
 
-    def base(self, config: VendorConfig) -> str:
+    def base_url(self, config: VendorConfig) -> str:
         return str(config.get("baseURL") or self.default_base).rstrip("/")
 
     def url_for(self, config: VendorConfig, path: str, *, default_url: str = "") -> str:
         """`path` under the entry's base URL, or `default_url` if there is one and the base URL is the default."""
-        base = self.base(config)
+        base = self.base_url(config)
         return default_url if default_url and base == self.default_base else base + path
 
 

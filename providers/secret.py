@@ -22,7 +22,7 @@ def key_prefix_pattern() -> re.Pattern[str]:
     The first group is the prefix. One as short as "sk-" also ends ordinary words, so it counts only at a word's start.
     """
     vendor_prefixes = {vendor.key_prefix for vendor in providers.vendors().values() if vendor.key_prefix}
-    prefixes = sorted({*vendor_prefixes, "dshw_"}, key=len, reverse=True)
+    prefixes = sorted({*vendor_prefixes, TOKEN_PREFIX}, key=len, reverse=True)
     patterns = [("" if len(prefix) > 3 else "(?<![A-Za-z0-9])") + re.escape(prefix) for prefix in prefixes]
     return re.compile(f"[-_]?({'|'.join(patterns)})")
 
@@ -98,3 +98,6 @@ def _mask_if_random(match: re.Match[str]) -> str:
     if _LONG_RUN.search(body) or (len(body) >= 20 and len(_CASE_OR_DIGIT_CHANGE.findall(body)) >= 3):
         return match[0].removesuffix(prefix + body) + Secret(prefix + body).mask
     return match[0]
+
+
+TOKEN_PREFIX = "dshw_"

@@ -14,7 +14,7 @@ from django.utils import timezone, translation
 
 from dshweb.alerts.models import IncidentKind
 from dshweb.core.causes import CallError, Cause
-from dshweb.entries import pins, snapshots
+from dshweb.entries import loading, pins, snapshots
 from dshweb.entries.models import Revision
 from dshweb.entries.snapshots import KeySource, Snapshot
 from dshweb.pools import key_states
@@ -67,9 +67,9 @@ class Condition(NamedTuple):
 
 
 def find_conditions(opened: OpenIncidents) -> Iterator[Condition]:
-    status = TeamStatus(snapshots.list_entries(built_in_only=True))
+    status = TeamStatus(loading.list_entries(built_in_only=True))
     entries = [entry for entry in status.entries.values() if entry.enabled and entry.plugin.vendor]
-    pools_in_use = {entry.pool_name for entry in entries if entry.source in (KeySource.POOL, KeySource.NONE)}
+    pools_in_use = {entry.pool_name for entry in entries if entry.key_source in (KeySource.POOL, KeySource.NONE)}
     yield from not_serving(status, opened)
     for forecast in forecasts.pool_forecasts():
         if forecast.pool.name in pools_in_use:
@@ -195,7 +195,7 @@ def _vendor_failing(entry: Snapshot) -> Iterator[Condition]:
     causes = [attempt.outcome for attempt in recent if attempt.outcome != OK]
     if len(causes) >= MIN_FAILURES and 2 * len(causes) >= len(recent):
         facts = {"entry": entry.id, "vendor": entry.vendor.name, "cause": causes[0]}
-        remedy = _in_each_language(lambda: remedies.remedy(Cause(causes[0]), entry))
+        remedy = _in_each_language(lambda: remedies.remedy_for(Cause(causes[0]), entry))
         counts = {"failures": len(causes), "calls": len(recent)}
         yield Condition(IncidentKind.VENDOR_FAILING, entry.id, facts | counts | {"remedy": remedy})
     elif causes or not recent:

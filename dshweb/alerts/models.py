@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from dshweb.core.vault.models import Sealed
+from dshweb.core.vault.models import SealedModel
 from dshweb.team.models import Member
 
 
@@ -47,7 +47,7 @@ class WebhookFormat(models.TextChoices):
     JSON = "json", _("Plain JSON")
 
 
-class Webhook(Sealed):
+class Webhook(SealedModel):
     name = models.CharField(max_length=64, unique=True)
     format = models.CharField(max_length=16, choices=WebhookFormat)
     language = models.CharField(max_length=16)

@@ -41,7 +41,7 @@ def add(name: str, format: str, url: str, secret: str, language: str, *, by: Mem
         raise InvalidInputError(" ".join(problems.values()), problems)
     with write_lock():
         if Webhook.objects.filter(name=name).exists():
-            raise ConflictError(problem := _("The name %(name)s is taken.") % {"name": name}, {"name": problem})
+            raise ConflictError(_("The name %(name)s is taken.") % {"name": name}, field="name")
         if Webhook.objects.count() >= MAX_WEBHOOKS:
             raise InvalidInputError(_("There can be %(most)d webhooks. Delete one first.") % {"most": MAX_WEBHOOKS})
         webhook = Webhook.objects.create(name=name, format=format, language=language, signed=bool(secret))

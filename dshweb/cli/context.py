@@ -10,7 +10,7 @@ from dshweb.core.errors import InstallationError, RequestError
 
 
 @contextmanager
-def django_ready() -> Iterator[None]:
+def setup_django() -> Iterator[None]:
     """Set Django up. An expected error inside the block is printed as one line, without a traceback."""
     import django
     from django.db import Error as DatabaseError
@@ -29,16 +29,16 @@ def django_ready() -> Iterator[None]:
 
 
 @contextmanager
-def data_open() -> Iterator[None]:
+def open_data() -> Iterator[None]:
     """Set Django up, create or upgrade the data, and check the master key against it."""
-    with django_ready():
+    with setup_django():
         from dshweb.server import startup
 
         with startup.use_data():
             yield
 
 
-def remind_of_key(fingerprint: str) -> None:
+def print_master_key_reminder(fingerprint: str) -> None:
     from dshweb.core.vault import master_key
 
     click.echo(f"Keep a copy of the master key (fingerprint {fingerprint}, in {master_key.location()}) somewhere safe.")

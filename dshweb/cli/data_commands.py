@@ -15,7 +15,7 @@ yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 @yes_option
 def back_up(file: Path, yes: bool) -> None:
     """Copy all data to FILE, without the master key. Safe while serving."""
-    with context.django_ready():
+    with context.setup_django():
         from django.conf import settings
 
         from dshweb.server import backup
@@ -30,7 +30,7 @@ def back_up(file: Path, yes: bool) -> None:
             _confirm(f"{file} exists, and would be replaced.", yes)
         backup.write(file)
         click.echo(f"Backed up to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
-        context.remind_of_key(fingerprint)
+        context.print_master_key_reminder(fingerprint)
 
 
 @click.command("restore")
@@ -38,7 +38,7 @@ def back_up(file: Path, yes: bool) -> None:
 @yes_option
 def restore_backup(file: Path, yes: bool) -> None:
     """Replace all data with the backup in FILE. Stop every server first."""
-    with context.django_ready():
+    with context.setup_django():
         from dshweb.server.restore import restore
 
         result = restore(file, lambda: _confirm("There is data here already, and the backup would replace it.", yes))
@@ -55,7 +55,7 @@ def rotate_master_key() -> None:
 
     If the key is in DSHWEB_MASTER_KEY, store a new one safely and give it on standard input.
     """
-    with context.django_ready():
+    with context.setup_django():
         from dshweb.core.vault import master_key
         from dshweb.server import key_rotation
 
@@ -66,7 +66,7 @@ def rotate_master_key() -> None:
             click.echo(f"Set {master_key.VARIABLE} to it for every server.")
             click.echo(f"Keep the old key (fingerprint {old.fingerprint}) for as long as you keep earlier backups.")
         else:
-            context.remind_of_key(new.fingerprint)
+            context.print_master_key_reminder(new.fingerprint)
             click.echo(f"The old key, which earlier backups need, is in {master_key.retired_file(old.fingerprint)}.")
 
 

@@ -14,7 +14,7 @@ from dshweb.cli import context
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def live_check(bases: tuple[tuple[str, str], ...], yes: bool) -> None:
     """Try the real vendors, with the key in each one's usual environment variable. Nothing is stored."""
-    with context.django_ready():
+    with context.setup_django():
         from dshweb.search import live_check
         from providers import vendors
 

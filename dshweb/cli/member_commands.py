@@ -19,7 +19,7 @@ def member() -> None:
 @click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
 def add(name: str, role: str, password_stdin: bool) -> None:
     """Add a member. Without a password, print a one-time link for choosing one."""
-    with context.data_open():
+    with context.open_data():
         from dshweb.team import members
 
         password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
@@ -34,7 +34,7 @@ def add(name: str, role: str, password_stdin: bool) -> None:
 @click.option("--keep-tokens", is_flag=True, help="Leave their tokens working. Use it only if none can have leaked.")
 def reset(name: str, keep_tokens: bool) -> None:
     """Revoke their tokens, and print a one-time link that sets a new password and removes the second factor."""
-    with context.data_open():
+    with context.open_data():
         _print_reset_link(name, keep_tokens=keep_tokens)
         click.echo("Their tokens go on working." if keep_tokens else "Any tokens that they had are revoked.", err=True)
 
@@ -61,7 +61,7 @@ def token() -> None:
 @click.option("--days", type=click.IntRange(1, 3650), help="Expire after this many days.")
 def create(name: str, scope: str, label: str, days: int | None) -> None:
     """Print a new token for the member NAME, and nothing else."""
-    with context.data_open():
+    with context.open_data():
         from dshweb.team import members, tokens
 
         expires_at = datetime.now(UTC) + timedelta(days=days) if days else None

@@ -20,7 +20,7 @@ port_option = click.option("--port", type=click.IntRange(0, 65535), default=8000
 def serve(host: str, port: int, workers: int) -> None:
     """Serve the dashboard, the API and the gateway."""
     os.environ["DSHWEB_BOUND_HOST"] = context.url_host(host)
-    with _listen(host, port) as listener, context.data_open():
+    with _listen(host, port) as listener, context.open_data():
         from django.conf import settings
 
         from dshweb.core.vault import master_key
@@ -32,8 +32,8 @@ def serve(host: str, port: int, workers: int) -> None:
         if host in ("0.0.0.0", "::") and not settings.PUBLIC_URL:
             click.echo("To open its pages from other machines, set DSHWEB_PUBLIC_URL to the address that they use.")
         if not members.has_admin():
-            context.remind_of_key(master_key.current().fingerprint)
-            click.echo(f"Create the admin with this one-time link: {url}/setup/{links.for_first_admin()}/")
+            context.print_master_key_reminder(master_key.current().fingerprint)
+            click.echo(f"Create the admin with this one-time link: {url}/setup/{links.invite_first_admin()}/")
         _run(listener, workers)
 
 
@@ -51,7 +51,7 @@ def demo(port: int) -> None:
     with _listen("127.0.0.1", port) as listener, tempfile.TemporaryDirectory(prefix="dshweb-demo-") as folder:
         os.environ["DSHWEB_DATA_DIR"] = folder
         os.environ["DSHWEB_TRUSTED_UPSTREAMS"] = ",".join(simulator.url for simulator in simulators.values())
-        with context.data_open():
+        with context.open_data():
             from dshweb import demo as sample
 
             url = context.site_url(port=listener.getsockname()[1])

@@ -7,10 +7,11 @@ class RequestError(Exception):
     status = 400
     code = "bad_request"
 
-    def __init__(self, message: str, fields: Mapping[str, str] | None = None) -> None:
+    def __init__(self, message: str, fields: Mapping[str, str] | None = None, *, field: str = "") -> None:
+        """`fields` has the problem with each input. `field` is for a message that is about just one."""
         super().__init__(message)
         self.message = message
-        self.fields = dict(fields or {})
+        self.fields = {field: message} if field else dict(fields or {})
 
 
 class ForbiddenError(RequestError):

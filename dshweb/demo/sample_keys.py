@@ -43,7 +43,7 @@ def bring_up_to_date(
     weekly = dict.fromkeys(LABELS, 0.0)
     for label, key in stocked.items():
         meter = key.pool.vendor.meter
-        price, since = meter.amount(Operation.SEARCH, 1), billing_periods.current(meter, now).start
+        price, since = meter.amount(Operation.SEARCH, 1), billing_periods.current_period(meter, now).start
         own = [each for each in past if each.key == label]
         credits = sum(each.credits for each in own if each.at >= since)
         theirs[label].pay(credits * (price * 100 if meter.kind == "balance" else 1))  # in cents
@@ -69,7 +69,7 @@ def bring_up_to_date(
 
 def note_resets() -> None:
     """Call this after the first readings. A team with this much history would have seen its month begin."""
-    month_start = billing_periods.current(pools.get("TAVILY_API_KEY").vendor.meter, timezone.now()).start
+    month_start = billing_periods.current_period(pools.get("TAVILY_API_KEY").vendor.meter, timezone.now()).start
     StoredAccount.objects.filter(vendor_id="tavily").update(reset_at=month_start)
 
 

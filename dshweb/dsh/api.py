@@ -9,7 +9,7 @@ from dshweb.core.api import EDIT, SEE, SERVER, ApiRequest, ApiRouter, RequestBod
 from dshweb.dsh import machines, setup_import, sharing
 from dshweb.dsh.client.reasons import SkipReason
 from dshweb.dsh.client.setup_files import SetupFile
-from dshweb.entries import snapshots, store
+from dshweb.entries import loading, store
 from dshweb.entries.api.entry_endpoints import entry_response
 from dshweb.entries.api.entry_schemas import EntryResponse, FencedBody
 
@@ -121,7 +121,7 @@ def share_entry(request: ApiRequest, row_id: str, body: SharingBody) -> EntryRes
 @router.get("/entries/{row_id}/export", auth=EDIT, **file_response("application/yaml"))
 def export_entry(request: ApiRequest, row_id: str) -> HttpResponse:
     """The entry as a row of `cordis.patch.yml`, in YAML and without secrets."""
-    return HttpResponse(sharing.export(snapshots.get_snapshot(row_id)), "application/yaml; charset=utf-8")
+    return HttpResponse(sharing.export_row(loading.get_snapshot(row_id)), "application/yaml; charset=utf-8")
 
 
 @router.post("/setups/import", auth=EDIT)

@@ -14,7 +14,7 @@ from dshweb.dsh import sharing
 from dshweb.dsh.client.patch_rows import digest
 from dshweb.dsh.client.reasons import SkipReason
 from dshweb.dsh.models import Machine
-from dshweb.entries import snapshots
+from dshweb.entries import loading
 from dshweb.routing import routes
 from dshweb.team import audit, labels
 from dshweb.team.models import Member, Token
@@ -75,7 +75,7 @@ class MachineStatus:
         return bool(self.lags or self.tools_differ or self.not_applied)
 
 
-def report(token: Token, uid: str, name: str, *, tools: bool, synced: SyncReport | None) -> None:
+def record_report(token: Token, uid: str, name: str, *, tools: bool, synced: SyncReport | None) -> None:
     """Store what a machine says of itself. If `synced` is None, keep what it last said of the shared entries."""
     member = token.member
     name = labels.mask_known_secrets("".join(filter(str.isprintable, name))[:128])[:64] or "?"
@@ -107,7 +107,7 @@ def report(token: Token, uid: str, name: str, *, tools: bool, synced: SyncReport
         Token.objects.filter(pk=token.pk).update(last_used_at=machine.reported_at)
 
 
-def leave(member: Member, uid: str) -> None:
+def record_disconnect(member: Member, uid: str) -> None:
     with write_lock():
         for machine in Machine.objects.filter(token__member=member, uid=uid):
             machine.delete()
@@ -126,8 +126,8 @@ def forget(machine_id: int, *, by: Member) -> None:
 
 def list_statuses(viewer: Member) -> list[MachineStatus]:
     """Those that need attention come first."""
-    entries = snapshots.list_entries()
-    shared = {entry.id: sharing.for_sync(entry) for entry in sharing.synced(entries)}
+    entries = loading.list_entries()
+    shared = {entry.id: sharing.sync_payload(entry) for entry in sharing.entries_to_sync(entries)}
     current = {row_id: (payload["revision"], digest(payload)) for row_id, payload in shared.items()}
     tools = routes.entry_for_tools(entries) is not None
     machines = _visible_to(viewer).order_by("token__member__name", "name", "pk")
@@ -135,7 +135,7 @@ def list_statuses(viewer: Member) -> list[MachineStatus]:
     return sorted(statuses, key=lambda machine_status: list(MachineState).index(machine_status.status))
 
 
-def without_a_machine(viewer: Member) -> list[Member]:
+def list_members_without_machine(viewer: Member) -> list[Member]:
     """Each member has `last_call`, which tells those who connected by hand from those who have not started."""
     members = Member.objects.filter(is_active=True).exclude(pk__in=Machine.objects.values("token__member"))
     visible = members if may(viewer, Permission.MANAGE_TEAM) else members.none()

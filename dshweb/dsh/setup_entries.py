@@ -19,8 +19,7 @@ from dshweb.entries import plugins
 from dshweb.entries.plugins import WEB, Plugin
 from dshweb.schemaforms import documents, validation
 from dshweb.schemaforms.documents import MISSING, Config, ConfigPath
-from dshweb.team import tokens
-from providers import vendors
+from providers import secret, vendors
 
 _ROW_KEYS = {"id", "name", "config", "disabled", "group", "inject", "intercept", "isolate"}
 _ROWS_BY_SECTION = {dsh_names.ADDON_TOOLS_SECTION: dsh_names.ADDON_TOOLS_ROW}
@@ -154,7 +153,7 @@ def _lost_required_paths(plugin: Plugin, original: Config, rest: Config) -> list
         return []
     try:
         value = merging.merge(plugin.shape.defaults, documents.safe_copy(rest))
-        problems = validation.problems(plugin.rules, plugin.marks, value)
+        problems = validation.find_problems(plugin.rules, plugin.marks, value)
     except InvalidInputError:  # creating the entry reports it
         return []
     missing = [path for path in problems if documents.value_at(value, path) is MISSING]
@@ -172,6 +171,6 @@ def _leaves(value: Any) -> list[Any]:
 
 def _leads_to_dshweb(config: Any) -> bool:
     bases = "|".join(["dsh/v1", "v1", "mcp", *vendors()])
-    pattern = re.compile(rf"/gateway/({bases})(/|$)|\b{TOKEN_VARIABLE}\b|\b{tokens.PREFIX}")
+    pattern = re.compile(rf"/gateway/({bases})(/|$)|\b{TOKEN_VARIABLE}\b|\b{secret.TOKEN_PREFIX}")
     texts = [leaf.source if isinstance(leaf, Expression) else leaf for leaf in _leaves(config)]
     return any(isinstance(text, str) and pattern.search(text) for text in texts)

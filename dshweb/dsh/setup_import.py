@@ -14,7 +14,7 @@ from dshweb.dsh.client.setup_files import Setup, SetupFile, read_setup
 from dshweb.dsh.setup_entries import EntryCandidate, EntryCandidates
 from dshweb.dsh.setup_keys import KeyImporter
 from dshweb.dsh.setup_report import ImportedEntry, ImportReport, safe_name
-from dshweb.entries import pins, plugins, snapshots, store
+from dshweb.entries import loading, pins, plugins, store
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import KeySource
 from dshweb.pools import pools
@@ -83,7 +83,7 @@ class _SetupImport:
         self._choices = choices
         self._by = by
         self._report = ImportReport()
-        self._before = snapshots.list_entries()
+        self._before = loading.list_entries()
         self._candidates = EntryCandidates(setup, self._report)
 
     def run(self) -> ImportReport:
@@ -144,13 +144,13 @@ class _SetupImport:
         new.enabled = entry.enabled
         if entry.base_url_problem:
             new.warning = _("Its base URL is not one that keys may go to yet. The entry's page says why.")
-        elif entry.plugin.vendor and entry.source is KeySource.NONE:
+        elif entry.plugin.vendor and entry.key_source is KeySource.NONE:
             new.warning = _("It has no key yet.")
 
     def _pin(self, operation: Operation, row_id: str) -> None:
         """An import never takes the team's searches away from the entry that serves them."""
         field = pins.PIN_FIELDS[operation]
-        entries = snapshots.list_entries(built_in_only=True)
+        entries = loading.list_entries(built_in_only=True)
         serving = pins.first_choice(self._before, operation)
         if serving and serving.id == row_id:
             return

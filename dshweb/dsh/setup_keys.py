@@ -13,10 +13,9 @@ from dshweb.dsh.setup_entries import EntryCandidate
 from dshweb.dsh.setup_report import ImportedKeys, ImportReport, safe_name
 from dshweb.pools import keys, pools
 from dshweb.pools.models import Strategy
-from dshweb.team import tokens
 from dshweb.team.models import Member
 from dshweb.team.permissions import Permission, may
-from providers import vendors
+from providers import secret, vendors
 from providers.contract import Vendor
 
 _STRATEGIES = {
@@ -44,7 +43,7 @@ class KeyImporter:
                 if candidate.literal_key:
                     self._add_to_pool(candidate.literal_key, vendor, candidate.pool_name, (candidate.id, "apiKey"))
         for name, value in sorted(self.setup.credentials.items()):  # so that X_API_KEY is pooled before X_API_KEYS
-            if name == TOKEN_VARIABLE or tokens.PREFIX in value:
+            if name == TOKEN_VARIABLE or secret.TOKEN_PREFIX in value:
                 self.report.leave_out(_("A member's own dshweb token."), name)
             elif name in vendor_by_name:
                 self._add_to_pool(value, vendor_by_name[name], name, (name,))
@@ -74,7 +73,7 @@ class KeyImporter:
     def _add_to_pool(self, text: str, vendor: Vendor, name: str, source: tuple[str, ...]) -> None:
         try:
             self._check(text, vendor, name)
-            pools.ensure(name, vendor, by=self.by)
+            pools.create_if_missing(name, vendor, by=self.by)
             pasted = keys.add(pools.get(name), text, by=self.by)
         except InvalidInputError as error:
             self.report.leave_out(error.message, *source)

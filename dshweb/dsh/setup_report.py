@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from dshweb.team import tokens
-from providers import vendors
+from providers import secret, vendors
 
 _NAME = re.compile(r"\.?[\w@(][\w@./ ()-]{0,79}")
 _RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.I)
@@ -13,7 +12,7 @@ _RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.I)
 def safe_name(name: object) -> str:
     """A name from a file, or an ellipsis if it might be a key. A typing mistake can put a key where a name goes."""
     text = str(name)
-    prefixes = (tokens.PREFIX, *(vendor.key_prefix for vendor in vendors().values() if vendor.key_prefix))
+    prefixes = (secret.TOKEN_PREFIX, *(vendor.key_prefix for vendor in vendors().values() if vendor.key_prefix))
     may_be_key = _RANDOM.search(text) or text.removeprefix(".").startswith(prefixes)
     return text if _NAME.fullmatch(text) and not may_be_key else "…"
 

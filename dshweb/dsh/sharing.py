@@ -10,7 +10,7 @@ from dshweb.core.errors import InvalidInputError
 from dshweb.dsh import bundles
 from dshweb.dsh.client import config_paths, dsh_names, yaml_dialect
 from dshweb.dsh.setup_report import safe_name
-from dshweb.entries import pins, snapshots
+from dshweb.entries import loading, pins
 from dshweb.entries.plugin_import import PluginCandidate
 from dshweb.entries.plugins import WEB, Plugin
 from dshweb.entries.snapshots import Entries, Snapshot
@@ -21,20 +21,20 @@ from providers.contract import Operation
 from providers.replies import Json
 
 
-def synced(entries: Entries) -> list[Snapshot]:
+def entries_to_sync(entries: Entries) -> list[Snapshot]:
     """The entries that `dshweb sync` brings. One that is off is left out, since a disabled row can stop DSH."""
     return [entry for entry in entries.values() if entry.shared and entry.enabled and not entry.problems]
 
 
-def withdrawn_by(candidates: Iterable[PluginCandidate]) -> list[str]:
+def ids_withdrawn_by(candidates: Iterable[PluginCandidate]) -> list[str]:
     """The ids of the entries that `dshweb sync` would stop bringing if these plugins were imported."""
     effects = [effect for candidate in candidates for effect in candidate.effects]
-    before = synced({effect.before.id: effect.before for effect in effects})
-    after = synced({effect.after.id: effect.after for effect in effects})
+    before = entries_to_sync({effect.before.id: effect.before for effect in effects})
+    after = entries_to_sync({effect.after.id: effect.after for effect in effects})
     return sorted({entry.id for entry in before} - {entry.id for entry in after})
 
 
-def for_sync(entry: Snapshot) -> Json:
+def sync_payload(entry: Snapshot) -> Json:
     config, withheld = _shareable_config(entry)
     return {
         "id": entry.id,
@@ -47,7 +47,7 @@ def for_sync(entry: Snapshot) -> Json:
     }
 
 
-def export(entry: Snapshot) -> str:
+def export_row(entry: Snapshot) -> str:
     """A patch row that changes only what the entry sets. Raises InvalidInputError if no row could do that."""
     if entry.plugin.vendor and not entry.plugin.package:
         raise InvalidInputError(_("DSH has no plugin for this vendor, so there is no row to export."))
@@ -129,7 +129,7 @@ def _object_default(shape: Shape) -> Config:
 
 def _web_config() -> Config:
     """DSH's own `web` names providers, not rows, and has none of the gateway's other settings."""
-    entries = snapshots.list_entries(built_in_only=True)
+    entries = loading.list_entries(built_in_only=True)
     config = dict(bundles.get_row(WEB).config)
     for operation, field in pins.PIN_FIELDS.items():
         chosen = pins.first_choice(entries, operation)

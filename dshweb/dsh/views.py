@@ -13,8 +13,8 @@ from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.dsh import machines, setup_import, sharing
 from dshweb.dsh.forms import SetupForm, ShareForm
-from dshweb.entries import snapshots, store
-from dshweb.entries.views.entry_pages import status
+from dshweb.entries import loading, store
+from dshweb.entries.views.entry_pages import status_context
 
 
 def list_machines(request: PageRequest) -> HttpResponse:
@@ -22,8 +22,8 @@ def list_machines(request: PageRequest) -> HttpResponse:
     context = {
         "standings": standings,
         "counts": dict(Counter(standing.status.value for standing in standings)),
-        "others": machines.without_a_machine(request.user),
-        "shared": [entry for entry in snapshots.list_entries().values() if entry.shared],
+        "others": machines.list_members_without_machine(request.user),
+        "shared": [entry for entry in loading.list_entries().values() if entry.shared],
     }
     return render(request, "dsh/machines.html", context)
 
@@ -37,19 +37,19 @@ def share_entry(request: PageRequest, row_id: str) -> HttpResponse:
     """Only the new revision is sent back, so that a draft in the entry's form survives."""
     data = valid(ShareForm(request.POST)).cleaned_data
     entry = store.share(row_id, data["shared"], seen=data["revision"], by=request.user)
-    return render(request, "dsh/_shared.html", status(entry) | {"writable": True})
+    return render(request, "dsh/_shared.html", status_context(entry) | {"writable": True})
 
 
 def export_entry(request: PageRequest, row_id: str) -> HttpResponse:
-    entry = snapshots.get_snapshot(row_id)
+    entry = loading.get_snapshot(row_id)
     if request.htmx:
         try:
-            return render(request, "dsh/_export.html", {"row": sharing.export(entry), "row_id": row_id})
+            return render(request, "dsh/_export.html", {"row": sharing.export_row(entry), "row_id": row_id})
         except (
             InvalidInputError
         ) as refusal:  # shown in the row's place, so that an earlier revision's row does not stay
             return render(request, "dsh/_export_refused.html", {"refusal": refusal.message})
-    row = sharing.export(entry)
+    row = sharing.export_row(entry)
     disposition = str(content_disposition_header(True, f"{row_id}.patch.yml"))
     return HttpResponse(row, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
 

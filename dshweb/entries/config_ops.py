@@ -69,7 +69,7 @@ class _Layers:
             if secret_merging.is_blank_or_mask(op.value) and (marks.hides(op.value) or marks.hides(old)):
                 return
             if not read_only.is_in_list(op.path):
-                old = secret_merging.own_part(value_at(self.user, op.path), old)
+                old = secret_merging.replaced_part(value_at(self.user, op.path), old)
             new_problems = partial(self._new_problems, op.path)
             op = replace(op, value=secret_merging.keep_secrets(marks, old, op.value, new_problems, by_position=True))
         self._write_keeping_read_only(op)
@@ -83,9 +83,9 @@ class _Layers:
     def _unset(self, op: ConfigOp) -> None:
         """`remove` clears the base too. So does `unset` on a secret, which would otherwise stay in force unseen."""
         if op.op == "remove" or self.marks.at(op.path).hides(value_at(self.base, op.path)):
-            documents.apply(self.base, op, {})
+            documents.apply_op(self.base, op, {})
             self.inherited = merging.merge(self.entry.plugin.shape.defaults, self.base)
-        documents.apply(self.user, op, self.inherited)
+        documents.apply_op(self.user, op, self.inherited)
 
     def _refuse_revealing_secret(self, removed: ConfigPath) -> None:
         """Removing an item moves up those after it, and in a tuple their new positions may not be secret."""
@@ -101,12 +101,12 @@ class _Layers:
     def _write_keeping_read_only(self, op: ConfigOp) -> None:
         """Write to the user layer, and refuse if that changes a read-only value inside a list."""
         if op.exact:  # it comes from a form, which has already locked its read-only fields
-            documents.apply(self.user, op, self.inherited)
+            documents.apply_op(self.user, op, self.inherited)
             return
         removes_item = op.op == "unset" and isinstance(op.path[-1], int)
         affected = op.path[:-1] if removes_item else op.path
         before = read_only.values_in_lists(self.marks, self.value, affected)
-        documents.apply(self.user, op, self.inherited)
+        documents.apply_op(self.user, op, self.inherited)
         after = read_only.values_in_lists(self.marks, self.value, affected)
         if problems := read_only.problems_in_lists(before, after, affected):
             raise InvalidConfigError(problems)

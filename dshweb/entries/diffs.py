@@ -79,7 +79,7 @@ def label(entry: Snapshot, path: ConfigPath) -> str:
         if isinstance(step, int):
             labels.append(str(step + 1))
         elif step in variant.fields:
-            labels.append(localized_text(shape.parts, "title") or field_names.readable(step))
+            labels.append(localized_text(shape.parts, "title") or field_names.label_for(step))
         else:
             labels.append(step)
     return " › ".join(labels)
@@ -93,8 +93,8 @@ def _lost_secrets(marks: FieldMarks, before: Any, after: Any, path: ConfigPath) 
     """The secrets that went with a value which is shown as changing whole, such as a list that got shorter."""
     old, new = value_at(before, path), value_at(after, path)
     marks = marks.at(path)
-    kept = [value_at(new, place) for place in marks.paths(new)]
-    return [(*path, *place) for place in marks.paths(old) if value_at(old, place) not in kept]
+    kept = [value_at(new, place) for place in marks.find_secrets(new)]
+    return [(*path, *place) for place in marks.find_secrets(old) if value_at(old, place) not in kept]
 
 
 def _changed_paths(marks: FieldMarks, before: Any, after: Any, path: ConfigPath) -> Iterator[tuple[ConfigPath, bool]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.entries import pins, read_only, snapshots
+from dshweb.entries import loading, pins, read_only
 from dshweb.entries.config_ops import InvalidConfigError, apply_ops
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
@@ -38,7 +38,7 @@ def _uncovers_invalid_base(op: ConfigOp, draft: Snapshot) -> bool:
 def ops_between(before: Snapshot, after: Snapshot) -> list[ConfigOp]:
     """The operations that turn one draft into another."""
     removed = [path for path, _old, new in documents.differences(before.base, after.base) if new is MISSING]
-    return documents.operations(removed, before.user, after.user)
+    return documents.build_ops(removed, before.user, after.user)
 
 
 def validate(draft: Snapshot, saved: Snapshot | None = None) -> Snapshot:
@@ -68,7 +68,7 @@ def _routing_problems(draft: Snapshot, saved: Snapshot, skip: set[str | int]) ->
     problems: dict[ConfigPath, str] = {}
     for field, operation in _FIELDS_NAMING_ENTRIES.items():
         if field not in skip and (new_ids := _named_ids(draft, field) - _named_ids(saved, field)):
-            offered = pins.entries_offering(snapshots.list_entries(built_in_only=True, loaded=saved), operation)
+            offered = pins.entries_offering(loading.list_entries(built_in_only=True, loaded=saved), operation)
             if new_ids - offered.keys():
                 message = _("Must be the id of an entry that can do this: %(ids)s.")
                 problems[(field,)] = message % {"ids": ", ".join(offered) or _("there is none yet")}
@@ -80,7 +80,7 @@ def _named_ids(web: Snapshot, field: str) -> set[str]:
     return {ids} if isinstance(ids, str) else set(ids)
 
 
-def read_key(text: str, entry: Snapshot, *, field: str) -> str:
+def parse_key(text: str, entry: Snapshot, *, field: str) -> str:
     """Find the one key in pasted text. Behind a custom base URL it need not look like one of the vendor's."""
     for_relay = ("baseURL",) not in entry.problems and entry.has_custom_base
     return paste.parse_one_key(text, entry.vendor, field=field, for_relay=for_relay).reveal()
@@ -92,6 +92,6 @@ def _parse_new_key(layer: Config, draft: Snapshot, saved: Snapshot | None) -> Co
     if not isinstance(key, str) or (saved and key in (saved.base.get("apiKey"), saved.user.get("apiKey"))):
         return layer
     try:
-        return layer | {"apiKey": read_key(key, draft, field="apiKey") if key.strip() else ""}
+        return layer | {"apiKey": parse_key(key, draft, field="apiKey") if key.strip() else ""}
     except InvalidInputError as error:
         raise InvalidConfigError({("apiKey",): error.message}) from None

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import NotFoundError
-from dshweb.entries import diffs, snapshots
+from dshweb.entries import diffs, loading
 from dshweb.entries.diffs import FieldChange
 from dshweb.entries.models import Revision, RevisionAction
 from dshweb.entries.snapshots import Snapshot
@@ -36,10 +36,10 @@ def at_revision(entry: Snapshot, number: int) -> Snapshot:
         raise NotFoundError(
             _("This entry has no revision %(n)d. It may have been deleted and added again.") % {"n": number}
         )
-    return snapshots.from_revision(revision, entry.context)
+    return loading.from_revision(revision, entry.context)
 
 
-def steps(entry: Snapshot, first: int, last: int) -> list[HistoryItem]:
+def list_writes(entry: Snapshot, first: int, last: int) -> list[HistoryItem]:
     """The writes numbered from `first` to `last`, oldest first."""
     items = []
     before = replace(entry, base={}, user={})
@@ -52,9 +52,9 @@ def steps(entry: Snapshot, first: int, last: int) -> list[HistoryItem]:
     return items
 
 
-def since(entry: Snapshot, number: int) -> list[HistoryItem]:
+def list_writes_since(entry: Snapshot, number: int) -> list[HistoryItem]:
     """The writes after revision `number`, up to the latest twenty."""
-    return steps(entry, max(number, entry.revision - 20) + 1, entry.revision) if number < entry.revision else []
+    return list_writes(entry, max(number, entry.revision - 20) + 1, entry.revision) if number < entry.revision else []
 
 
 def with_settings_of(entry: Snapshot, number: int) -> Snapshot:
@@ -72,7 +72,7 @@ def with_settings_of(entry: Snapshot, number: int) -> Snapshot:
         base = entry.base
     else:
         base = secret_merging.keep_secrets(marks, entry.base, base, partial(new_problems, user=user), by_position=False)
-    own = secret_merging.own_part(entry.user, entry.value)
+    own = secret_merging.replaced_part(entry.user, entry.value)
     user = secret_merging.keep_secrets(marks, own, user, partial(new_problems, base), by_position=False)
     return with_switch_of(replace(entry, base=base, user=user), entry)
 

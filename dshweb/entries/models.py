@@ -5,12 +5,12 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from dshweb.core.vault.models import Sealed
+from dshweb.core.vault.models import SealedModel
 from dshweb.schemaforms.documents import Config
 from dshweb.team.models import Member
 
 
-class ImportedPlugin(Sealed):
+class ImportedPlugin(SealedModel):
     """It is encrypted because it keeps its earlier schemas, which may quote a value that a later one calls secret."""
 
     name = models.CharField(max_length=214, primary_key=True)
@@ -54,7 +54,7 @@ class RevisionAction(models.TextChoices):
     DELETE = "delete", _("deleted it")
 
 
-class Revision(Sealed):
+class Revision(SealedModel):
     """An entry's whole state after one write. Both layers are encrypted whole, whatever the schema calls secret."""
 
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="revisions", db_index=False)

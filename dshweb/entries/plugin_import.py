@@ -21,7 +21,7 @@ from dshweb.entries.models import ImportedPlugin
 from dshweb.entries.plugins import Plugin
 from dshweb.entries.snapshots import Snapshot
 from dshweb.schemaforms import references, schema_files
-from dshweb.schemaforms.changed_defaults import ChangedDefault, changed_defaults
+from dshweb.schemaforms.changed_defaults import ChangedDefault, find_changed_defaults
 from dshweb.schemaforms.documents import ConfigPath, Schema, json_equal
 from dshweb.schemaforms.secret_fields import FieldMarks
 from dshweb.team import audit, labels
@@ -72,7 +72,7 @@ class PluginCandidate:
     def changed_defaults(self) -> list[ChangedDefault]:
         if self.plugin is None or self.replaces is None or self.unchanged:
             return []
-        return changed_defaults(self.replaces.shape, self.plugin.shape, self.plugin.marks)
+        return find_changed_defaults(self.replaces.shape, self.plugin.shape, self.plugin.marks)
 
 
 def from_document(document: Any, name: str, file_name: str) -> list[PluginCandidate]:
@@ -83,7 +83,7 @@ def from_document(document: Any, name: str, file_name: str) -> list[PluginCandid
 
 
 def from_schema(name: str, document: Any) -> PluginCandidate:
-    return _make_candidate(name, schema_files.one_schema(document), "", ())
+    return _make_candidate(name, schema_files.read_schema(document), "", ())
 
 
 def _from_unnamed_schema(document: Any, file_name: str) -> PluginCandidate:
@@ -91,7 +91,7 @@ def _from_unnamed_schema(document: Any, file_name: str) -> PluginCandidate:
 
     An imported plugin with the same schema or the same title is taken to be this one, and so keeps its name.
     """
-    schema, existing = schema_files.one_schema(document), plugins.list_plugins()
+    schema, existing = schema_files.read_schema(document), plugins.list_plugins()
     title, stored = schema.get("title"), _as_stored(schema, ())
 
     def is_usable(name: str) -> bool:
@@ -115,7 +115,7 @@ def _suggest_name(document: Any, file_name: str) -> str:
 def from_dump(dump: Schema) -> list[PluginCandidate]:
     candidates: list[PluginCandidate] = []
     taken = set()
-    for row in schema_files.dump_rows(dump):
+    for row in schema_files.read_dump_rows(dump):
         try:
             if row.schema is None:
                 raise InvalidInputError(row.reason)
@@ -128,7 +128,7 @@ def from_dump(dump: Schema) -> list[PluginCandidate]:
     return candidates
 
 
-def chosen(candidates: list[PluginCandidate], names: Collection[str]) -> list[PluginCandidate]:
+def select_by_name(candidates: list[PluginCandidate], names: Collection[str]) -> list[PluginCandidate]:
     if unknown := set(names) - {candidate.name for candidate in candidates}:
         raise InvalidInputError(_("The file has no such rows: %(ids)s.") % {"ids": ", ".join(sorted(unknown))})
     return [candidate for candidate in candidates if candidate.name in names]
@@ -138,7 +138,7 @@ def confirm_choice(
     candidates: list[PluginCandidate], names: Collection[str], previewed: Mapping[str, str]
 ) -> list[PluginCandidate]:
     """Return the named candidates, unless the `basis` of one is no longer the one that its preview had."""
-    usable = [candidate for candidate in chosen(candidates, names) if candidate.plugin]
+    usable = [candidate for candidate in select_by_name(candidates, names) if candidate.plugin]
     if not usable:
         raise InvalidInputError(_("Choose at least one plugin."))
     for candidate in usable:
@@ -174,12 +174,12 @@ def remove(name: str, *, by: Member | None) -> None:
 
 def _make_candidate(name: str, schema: Schema, package: str, row_ids: tuple[str, ...]) -> PluginCandidate:
     if name in plugins.built_in():
-        raise ConflictError(problem := _("A built-in plugin cannot be replaced or removed."), {"name": problem})
+        raise ConflictError(_("A built-in plugin cannot be replaced or removed."), field="name")
     if not _NAME.fullmatch(name):
         problem = _(
             "A plugin's name has up to 214 letters, digits and . _ : @ / -, starting with a letter, digit or @."
         )
-        raise InvalidInputError(problem, {"name": problem})
+        raise InvalidInputError(problem, field="name")
     old = plugins.find(name)
     if old is None:
         labels.refuse_secret(name, field="name")

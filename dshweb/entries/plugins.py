@@ -109,7 +109,7 @@ def find(name: str) -> Plugin | None:
 
 def get(name: str) -> Plugin:
     if (plugin := find(name)) is None:
-        raise InvalidInputError(problem := _("There is no such plugin."), {"plugin": problem})
+        raise InvalidInputError(_("There is no such plugin."), field="plugin")
     return plugin
 
 

@@ -4,9 +4,8 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from django.db.models import Exists, F, OuterRef, QuerySet, TextChoices
+from django.db.models import TextChoices
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -15,15 +14,11 @@ from dshweb.core.causes import CallError, Cause
 from dshweb.core.environment import origin_of
 from dshweb.core.errors import NotFoundError
 from dshweb.core.outbound import guard
-from dshweb.entries import plugins
-from dshweb.entries.models import Revision, RevisionAction, StandIn
 from dshweb.entries.plugins import Plugin
-from dshweb.origins import approvals
 from dshweb.pools import paste, pools
-from dshweb.pools.models import Key, Pool
+from dshweb.pools.models import Pool
 from dshweb.schemaforms import documents, validation
-from dshweb.schemaforms.documents import MISSING, Config, ConfigPath
-from dshweb.schemaforms.secret_fields import unset_secret_paths
+from dshweb.schemaforms.documents import Config, ConfigPath
 from providers.contract import Operation, Vendor
 from providers.secret import Secret
 
@@ -70,14 +65,14 @@ class Snapshot:
 
     @cached_property
     def secret_paths(self) -> list[ConfigPath]:
-        return list(self.plugin.marks.paths(self.value))
+        return list(self.plugin.marks.find_secrets(self.value))
 
     @cached_property
     def problems(self) -> dict[ConfigPath, str]:
         """What the schema refuses. A default can supply a required field, and an invalid default is not reported."""
         rules, marks = self.plugin.rules, self.plugin.marks
-        stored = validation.problems(rules, marks, merging.merge(self.base, self.user))
-        with_defaults = validation.problems(rules, marks, self.value) if stored else {}
+        stored = validation.find_problems(rules, marks, merging.merge(self.base, self.user))
+        with_defaults = validation.find_problems(rules, marks, self.value) if stored else {}
         if not with_defaults:
             return {}
         return {path: problem for path, problem in stored.items() if path in with_defaults} or stored
@@ -103,11 +98,11 @@ class Snapshot:
             return ""
         if self._lacks_opt_in:
             return _("The base URL is not the vendor's own, and allowCustomBaseURL is off.")
-        return guard.url_problem(self.vendor.base(self.value), self.vendor, self.context.approved_origins)
+        return guard.url_problem(self.vendor.base_url(self.value), self.vendor, self.context.approved_origins)
 
     @property
     def has_custom_base(self) -> bool:
-        return self.vendor.base(self.value) != self.vendor.default_base
+        return self.vendor.base_url(self.value) != self.vendor.default_base
 
     @property
     def _lacks_opt_in(self) -> bool:
@@ -118,7 +113,7 @@ class Snapshot:
         if self.base_url_problem:
             remedy = self._base_url_remedy()
             return CallError(Cause.BLOCKED_ADDRESS, self.base_url_problem, remedy=remedy, entry_id=self.id)
-        if self.source in (KeySource.NONE, KeySource.KEYLESS) and operation not in self.vendor.keyless:
+        if self.key_source in (KeySource.NONE, KeySource.KEYLESS) and operation not in self.vendor.keyless:
             message = _("%(id)s has no key: the pool %(pool)s is empty, and the server has no %(variable)s.")
             names = {"id": self.id, "pool": self.pool_name, "variable": self.vendor.key_variables[0]}
             return CallError(Cause.NO_KEY, message % names, entry_id=self.id)
@@ -127,7 +122,7 @@ class Snapshot:
     def _base_url_remedy(self) -> str:
         if self._lacks_opt_in:
             return _("Reset the base URL, or tick “Allow a custom base URL”.")
-        origin = origin_of(self.vendor.base(self.value))
+        origin = origin_of(self.vendor.base_url(self.value))
         if origin is None:
             return _("Correct the base URL, or reset it.")
         if guard.is_public_https(origin):
@@ -146,7 +141,7 @@ class Snapshot:
         return KeySource.KEYLESS if Operation.SEARCH in self.vendor.keyless else KeySource.NONE, ()
 
     @property
-    def source(self) -> KeySource:
+    def key_source(self) -> KeySource:
         return self.credentials[0] if self.plugin.vendor else KeySource.NONE
 
     @property
@@ -157,7 +152,7 @@ class Snapshot:
     @property
     def availability_settings(self) -> tuple[bool, str, bool]:
         """Everything in a vendor's entry that `available` depends on. A save that keeps these cannot move calls."""
-        return self.enabled, self.vendor.base(self.value), self._lacks_opt_in
+        return self.enabled, self.vendor.base_url(self.value), self._lacks_opt_in
 
     @property
     def ready(self) -> bool:
@@ -165,43 +160,3 @@ class Snapshot:
 
 
 Entries = Mapping[str, Snapshot]
-
-
-def get_snapshot(row_id: str) -> Snapshot:
-    revision = current_revisions().filter(entry__row_id=row_id).first() if row_id.isprintable() else None
-    if revision is None:
-        raise NotFoundError(_("There is no entry with the id %(id)s.") % {"id": row_id})
-    return from_revision(revision, load_context())
-
-
-def list_entries(*, built_in_only: bool = False, loaded: Snapshot | None = None) -> dict[str, Snapshot]:
-    """All entries by id, oldest first. An entry that is passed as `loaded` is reused, and so is its context."""
-    revisions = current_revisions()
-    if built_in_only:
-        revisions = revisions.filter(plugin__in=plugins.built_in())
-    context = loaded.context if loaded else load_context()
-    entries = (loaded if loaded and loaded.id == row.entry.row_id else from_revision(row, context) for row in revisions)
-    return {entry.id: entry for entry in entries}
-
-
-def current_revisions() -> QuerySet[Revision]:
-    """The latest revision of each entry that is not deleted, oldest entry first."""
-    latest = Revision.objects.filter(number=F("entry__revision")).exclude(action=RevisionAction.DELETE)
-    return latest.select_related("entry").order_by("entry__created_at", "entry")
-
-
-def from_revision(revision: Revision, context: EntryContext) -> Snapshot:
-    plugin = plugins.get(revision.plugin)
-    base, user = revision.layers()
-    row_id = revision.entry.row_id
-    return Snapshot(row_id, plugin, revision.enabled, revision.number, base, user, context, revision.shared)
-
-
-def load_context() -> EntryContext:
-    all_pools = Pool.objects.annotate(has_keys=Exists(Key.objects.filter(pool=OuterRef("pk"))))
-    return EntryContext(
-        pools={pool.name: pool for pool in all_pools},
-        pools_with_keys={pool.name for pool in all_pools if pool.has_keys},
-        approved_origins=approvals.list_approved(),
-        stand_ins=dict(StandIn.objects.values_list("operation", "row_id")),
-    )

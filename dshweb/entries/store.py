@@ -10,11 +10,12 @@ from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.core.errors import ConflictError, ForbiddenError, InvalidInputError
-from dshweb.entries import drafts, history, pins, plugins, snapshots
+from dshweb.entries import drafts, history, loading, pins, plugins
 from dshweb.entries.config_ops import InvalidConfigError
+from dshweb.entries.loading import get_snapshot
 from dshweb.entries.models import Entry, Revision, RevisionAction
 from dshweb.entries.plugins import WEB, Plugin
-from dshweb.entries.snapshots import Snapshot, get_snapshot
+from dshweb.entries.snapshots import Snapshot
 from dshweb.pools import pools
 from dshweb.schemaforms import documents
 from dshweb.schemaforms.documents import Config, ConfigOp
@@ -39,17 +40,17 @@ def create(
     plugin = plugins.get(plugin_name)
     if not _ROW_ID.fullmatch(row_id):
         problem = _("Use up to 128 letters, digits and . _ : @ -, starting with a letter or a digit.")
-        raise InvalidInputError(problem, {"id": problem})
+        raise InvalidInputError(problem, field="id")
     labels.refuse_secret(row_id, field="id")
     if plugin.name == WEB and row_id != WEB:
-        raise InvalidInputError(problem := _("There is only one web entry."), {"plugin": problem})
+        raise InvalidInputError(_("There is only one web entry."), field="plugin")
     user = {plugin.switch: True} if plugin.switch and enabled else {}
-    entry = Snapshot(row_id, plugin, enabled, 0, documents.safe_copy(base or {}), user, snapshots.load_context())
+    entry = Snapshot(row_id, plugin, enabled, 0, documents.safe_copy(base or {}), user, loading.load_context())
     if base or plugin.vendor:  # an imported plugin's entry may start empty, and be filled in through its form
         entry = drafts.validate(entry)
     with write_and_notify_workers():
-        if snapshots.current_revisions().filter(entry__row_id=row_id).exists():
-            raise ConflictError(problem := _("The id %(id)s is taken.") % {"id": row_id}, {"id": problem})
+        if loading.current_revisions().filter(entry__row_id=row_id).exists():
+            raise ConflictError(_("The id %(id)s is taken.") % {"id": row_id}, field="id")
         plugins.get(plugin_name)  # it may have been removed meanwhile
         row, _new = Entry.objects.update_or_create(row_id=row_id, defaults={"created_at": timezone.now()})
         return _commit(replace(entry, revision=row.revision), None, RevisionAction.CREATE, by)
@@ -57,7 +58,7 @@ def create(
 
 def find_free_id(plugin: Plugin) -> str:
     """An id for a new entry, made from its plugin's name."""
-    taken = set(snapshots.current_revisions().values_list("entry__row_id", flat=True))
+    taken = set(loading.current_revisions().values_list("entry__row_id", flat=True))
     stem = plugin.name.rpartition("/")[2].lstrip("@._:-")[:120] or "entry"
     return next(row_id for row_id in plugins.numbered_names(stem) if row_id not in taken)
 
@@ -119,7 +120,7 @@ def delete(row_id: str, *, seen: int, by: Member | None) -> None:
 def delete_unused_pool(name: str, *, by: Member) -> None:
     with write_and_notify_workers():
         pool = pools.get(name)
-        if ids := [entry.id for entry in snapshots.list_entries(built_in_only=True).values() if entry.pool == pool]:
+        if ids := [entry.id for entry in loading.list_entries(built_in_only=True).values() if entry.pool == pool]:
             raise ConflictError(_("These entries still name the pool: %(ids)s.") % {"ids": ", ".join(ids)})
         pools.delete_empty(pool, by=by)
 
@@ -133,9 +134,9 @@ def may_write(member: Member, entry: Snapshot) -> bool:
 def keep_serving_entry() -> Iterator[None]:
     """Wrap a change that may make a second entry available, so that the one that was serving goes on doing so."""
     with write_and_notify_workers():
-        before = snapshots.list_entries(built_in_only=True)
+        before = loading.list_entries(built_in_only=True)
         yield
-        after = snapshots.list_entries(built_in_only=True)
+        after = loading.list_entries(built_in_only=True)
         pins.update_stand_ins(before, after)
         if ops := pins.missing_pins(before, after):
             edit(after[WEB], ops, seen=after[WEB].revision, by=None)
@@ -171,14 +172,14 @@ def _commit(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by:
                 _ensure_pool(entry, by)
         if entry.id == WEB and saved:
             pins.end_stand_ins_of_changed_pins(saved, entry)
-        return replace(entry, revision=entry.revision + 1, context=snapshots.load_context())
+        return replace(entry, revision=entry.revision + 1, context=loading.load_context())
 
 
 def _ensure_pool(entry: Snapshot, by: Member | None) -> None:
     """The name is checked again under the write lock, in case another vendor's pool has just taken it."""
     if problems := drafts.pool_problems(entry):
         raise InvalidConfigError(problems)
-    pools.ensure(entry.pool_name, entry.vendor, by=by)
+    pools.create_if_missing(entry.pool_name, entry.vendor, by=by)
 
 
 def _write_revision(entry: Snapshot, action: RevisionAction, by: Member | None) -> None:

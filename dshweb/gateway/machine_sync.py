@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from dshweb.core.db.threads import in_thread
 from dshweb.core.errors import InvalidInputError
 from dshweb.dsh import machines, sharing
-from dshweb.entries import snapshots
+from dshweb.entries import loading
 from dshweb.gateway.formats import ClientFormat, GatewayRequest
 from dshweb.routing import routes
 from providers.replies import Json
@@ -46,18 +46,18 @@ async def report(request: GatewayRequest) -> Json:
         if body.revisions is None
         else machines.SyncReport(body.revisions, body.digests, body.skipped, body.reasons)
     )
-    await in_thread(machines.report, token, body.machine, body.name, tools=body.tools, synced=synced)
+    await in_thread(machines.record_report, token, body.machine, body.name, tools=body.tools, synced=synced)
     return {}
 
 
 async def leave(request: GatewayRequest) -> Json:
-    await in_thread(machines.leave, request.caller.member, _parse_body(MachineBody, request).machine)
+    await in_thread(machines.record_disconnect, request.caller.member, _parse_body(MachineBody, request).machine)
     return {}
 
 
 def _team_settings() -> Json:
-    entries = snapshots.list_entries()
-    shared = [sharing.for_sync(entry) for entry in sharing.synced(entries)]
+    entries = loading.list_entries()
+    shared = [sharing.sync_payload(entry) for entry in sharing.entries_to_sync(entries)]
     return {"tools": routes.entry_for_tools(entries) is not None, "shared": shared}
 
 

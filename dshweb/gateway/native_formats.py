@@ -7,7 +7,7 @@ from providers.contract import NativeRoute, Vendor
 
 def format_of(vendor: Vendor) -> ClientFormat:
     endpoints = {address: _endpoint(vendor, route) for address, route in vendor.native_routes().items()}
-    return ClientFormat(f"/{vendor.id}", vendor.id, endpoints, vendor.refusal, is_native=True)
+    return ClientFormat(f"/{vendor.id}", vendor.id, endpoints, vendor.format_error, is_native=True)
 
 
 def _endpoint(vendor: Vendor, route: NativeRoute) -> Endpoint:

@@ -20,7 +20,7 @@ def approve(vendor_id: str, url: str, *, by: Member) -> None:
     origin = origin_of(url.strip())
     if origin is None or len(origin) > 300 or not guard.is_public_https(origin):
         problem = _("Give a public HTTPS address. Any other can be allowed only in DSHWEB_TRUSTED_UPSTREAMS.")
-        raise InvalidInputError(problem, {"origin": problem})
+        raise InvalidInputError(problem, field="origin")
     with write_and_notify_workers():
         _row, new = ApprovedOrigin.objects.get_or_create(vendor=vendor_id, origin=origin, defaults={"approved_by": by})
         if new:

@@ -38,7 +38,7 @@ def _approve(request: PageRequest) -> HttpResponse:
         raise ForbiddenError(_("Too many tries. Wait a minute."))
     data = valid(OriginForm(request.POST)).cleaned_data
     if not request.user.check_password(data["password"]):
-        raise ForbiddenError(problem := _("That is not your password."), {"password": problem})
+        raise ForbiddenError(_("That is not your password."), field="password")
     with store.keep_serving_entry():
         approvals.approve(data["vendor"], data["origin"], by=request.user)
     return redirect("origins")

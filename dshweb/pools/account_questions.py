@@ -24,15 +24,15 @@ class AccountQuestion(NamedTuple):
         return tokens.digest(" ".join(self.masks))[:16]
 
 
-def question(pool: Pool, account_id: int) -> AccountQuestion:
+def get_question(pool: Pool, account_id: int) -> AccountQuestion:
     masks = pool.keys.filter(account=account_id).order_by("pk").values_list("mask", flat=True)
     return AccountQuestion(account_id, list(masks))
 
 
-def answer(pool: Pool, account_id: int, *, shared: bool, seen: str | None, by: Member) -> None:
+def record_answer(pool: Pool, account_id: int, *, shared: bool, seen: str | None, by: Member) -> None:
     """Settle the question about an account. `seen` is the digest of the question as the admin saw it."""
     with write_lock():
-        current = question(pool, account_id)
+        current = get_question(pool, account_id)
         if not current.masks or seen not in (None, current.digest):
             raise ConflictError(_("The keys in this question have changed. Look at it again. Nothing was changed."))
         account = Account.objects.get(pk=account_id)
@@ -45,7 +45,7 @@ def answer(pool: Pool, account_id: int, *, shared: bool, seen: str | None, by: M
         audit.record(by, "key.group", pool.name, "one account" if shared else "separate accounts")
 
 
-def correct(pool: Pool, key_id: int, shares_with: int | None, *, by: Member) -> None:
+def regroup_key(pool: Pool, key_id: int, shares_with: int | None, *, by: Member) -> None:
     """Put a key on the account of the key `shares_with`, or on an account of its own if that is None."""
     with write_lock():
         key = keys.get(pool, key_id)

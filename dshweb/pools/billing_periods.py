@@ -14,7 +14,7 @@ class BillingPeriod(NamedTuple):
     end: datetime
 
 
-def current(meter: Meter, now: datetime, reset_at: datetime | None = None) -> BillingPeriod:
+def current_period(meter: Meter, now: datetime, reset_at: datetime | None = None) -> BillingPeriod:
     """Months count from `reset_at`, the last reset that a usage report showed. Without one, they are UTC months."""
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if meter.period == "day":

@@ -9,8 +9,8 @@ from dshweb.core.db.locks import write_lock
 from dshweb.pools.models import Grouping, Key, KeyState, UsageCall
 from providers.contract import LIMITS, Operation
 
-INTERVAL = timedelta(minutes=5)
-RETRY = timedelta(minutes=1)
+CHECK_INTERVAL = timedelta(minutes=5)
+RETRY_INTERVAL = timedelta(minutes=1)
 
 
 def claim_check(key: Key, *, routine: bool) -> datetime | None:
@@ -28,13 +28,13 @@ def claim_check(key: Key, *, routine: bool) -> datetime | None:
             return now
         if routine and current.next_check_at > now:  # another worker has claimed this check
             return current.next_check_at
-        allowed = meter.readings // 2 if routine and current.checked_at else meter.readings
+        allowed = meter.max_checks // 2 if routine and current.checked_at else meter.max_checks
         calls = _calls_against(current, now - window)
         if len(calls) >= allowed:
-            postpone(current, now + RETRY)
+            postpone(current, now + RETRY_INTERVAL)
             return calls[-allowed] + window
         UsageCall.objects.create(pool_id=key.pool_id, key=key, at=now)
-        Key.objects.filter(pk=key.pk).update(next_check_at=now + INTERVAL)
+        Key.objects.filter(pk=key.pk).update(next_check_at=now + CHECK_INTERVAL)
         return None
 
 
@@ -43,7 +43,7 @@ def postpone(key: Key, until: datetime) -> None:
     key.pool.keys.filter(account=key.account_id, next_check_at__lt=until).update(next_check_at=until)
 
 
-def forget_old_calls() -> None:
+def delete_old_checks() -> None:
     with write_lock():
         UsageCall.objects.filter(at__lt=timezone.now() - timedelta(hours=1)).delete()
 

@@ -14,7 +14,7 @@ from dshweb.pools.key_states import KeyCounts
 from dshweb.pools.models import Account, Grouping, Key, KeyState, Pool
 
 SYMBOLS = {"USD": "$", "CNY": "¥"}
-STALE_AFTER = 6 * check_schedule.INTERVAL
+STALE_AFTER = 6 * check_schedule.CHECK_INTERVAL
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _build_pool_gauge(pool: Pool, counts: KeyCounts, credits: list[sql.AccountCr
         currency=_currency(pool),
         at_least=bool(counted and may_have_more),
         reported=sum(credit.reported for credit in counted) if usage_known else None,
-        period=None if meter.kind == "balance" else billing_periods.current(meter, now, reset_at),
+        period=None if meter.kind == "balance" else billing_periods.current_period(meter, now, reset_at),
         reset_at=None if any(credit.unknown_resets for credit in counted) else reset_at,
         counts=counts,
         unsure_accounts=[credit.unsure_account or 0 for credit in unsure],
@@ -167,7 +167,7 @@ def _is_usage_known(pool: Pool, checked_at: datetime | None, now: datetime) -> b
     """A balance does not say what has been used, and yesterday's count of calls says nothing of today's."""
     meter = pool.vendor.meter
     if meter.kind == "calls":
-        return checked_at is not None and checked_at >= billing_periods.current(meter, now).start
+        return checked_at is not None and checked_at >= billing_periods.current_period(meter, now).start
     return meter.kind == "credits"
 
 

@@ -31,7 +31,7 @@ def add(pool: Pool, text: str, *, by: Member | None) -> list[paste.PastedItem]:
     items = paste.parse(text, pool.vendor)
     if not any(item.secret for item in items):
         problem = " ".join([_("No usable key was found."), *dict.fromkeys(item.note for item in items)])
-        raise InvalidInputError(problem, {"text": problem})
+        raise InvalidInputError(problem, field="text")
     with write_and_notify_workers():
         items = _compare_with_pool(pool, items)
         secrets = [item.secret for item in items if item.secret and item.status == "new"]
@@ -63,7 +63,7 @@ def update(
             if seen_label not in (None, key.label):
                 problem = _("Someone else has changed the label to “%(label)s”. Nothing was saved.")
                 problem %= {"label": key.label}
-                raise ConflictError(problem, {"label": problem})
+                raise ConflictError(problem, field="label")
             key.label = label
             audit.record(by, "key.label", pool.name, f"{key.mask}: {key.label}")
         if paused is not None and paused != key.paused:
@@ -94,8 +94,7 @@ def replace(pool: Pool, key_id: int, text: str, *, by: Member) -> None:
     with write_and_notify_workers():
         old = get(pool, key_id)
         if secret in _stored_secrets(pool):
-            problem = _("That key is already in this pool.")
-            raise InvalidInputError(problem, {"text": problem})
+            raise InvalidInputError(_("That key is already in this pool."), field="text")
         new = Key(pk=old.pk, pool=pool, label=old.label, position=old.position, paused=old.paused, turn=old.turn)
         new.seal(secret)
         accounts.detach_key(old)

@@ -5,7 +5,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from dshweb.core.vault import master_key
-from dshweb.core.vault.models import Sealed
+from dshweb.core.vault.models import SealedModel
 from providers import vendors
 from providers.contract import Vendor
 from providers.secret import Secret
@@ -63,7 +63,7 @@ class Account(models.Model):
     reset_at = models.DateTimeField(null=True)  # when usage reports last showed its usage start again from nothing
 
 
-class Key(Sealed):
+class Key(SealedModel):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="keys", db_index=False)
     mask = models.CharField(max_length=32)
     label = models.CharField(max_length=64)

@@ -8,8 +8,7 @@ from typing import Literal
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.team import tokens
-from providers import vendors
+from providers import secret, vendors
 from providers.contract import Vendor
 from providers.secret import Secret, key_prefix_pattern, normalize_pasted
 
@@ -66,7 +65,7 @@ def parse(text: str, vendor: Vendor) -> list[PastedItem]:
 
 def too_many_keys_error() -> InvalidInputError:
     problem = _("That is too much for one pool, which holds up to %(most)s keys.") % {"most": f"{MAX_KEYS:,}"}
-    return InvalidInputError(problem, {"text": problem})
+    return InvalidInputError(problem, field="text")
 
 
 def keys_in_variable(text: str) -> tuple[Secret, ...]:
@@ -81,7 +80,7 @@ def parse_one_key(text: str, vendor: Vendor, *, field: str, for_relay: bool = Fa
     """
     problem = _("Paste exactly one key.")
     if len(text) > MAX_CHARACTERS_FOR_ONE_KEY:
-        raise InvalidInputError(problem, {field: problem})
+        raise InvalidInputError(problem, field=field)
     text = normalize_pasted(text).strip()
     if for_relay:
         needs_parsing = _has_key_of(vendor, text)
@@ -99,7 +98,7 @@ def parse_one_key(text: str, vendor: Vendor, *, field: str, for_relay: bool = Fa
         problem = _("The word after the key may be a part of it. Paste the key by itself, without spaces.")
     elif len(items) == 1:
         problem = items[0].note
-    raise InvalidInputError(problem, {field: problem})
+    raise InvalidInputError(problem, field=field)
 
 
 def _parse_line(line: str, vendor: Vendor, needs_prefix: bool) -> Iterator[tuple[str, str]]:
@@ -162,7 +161,7 @@ def _key_problem(word: str, vendor: Vendor, needs_prefix: bool) -> str:
     may_be_older_form = issuer and extends_prefix and "-" in word.removeprefix(issuer.key_prefix)
     if issuer not in (None, vendor) and not may_be_older_form:
         return _("This looks like a key for %(vendor)s.") % {"vendor": issuer.name}
-    if word.startswith(tokens.PREFIX):
+    if word.startswith(secret.TOKEN_PREFIX):
         return _("This is a dshweb token, not a vendor's key.")
     if _MASKED.search(word):
         return _("This is a masked key. Copy the whole key from the vendor's site.")

@@ -49,7 +49,7 @@ def name_problem(name: str, vendor: Vendor) -> str:
     return _("That pool is for %(owner)s keys, not %(vendor)s.") % {"owner": owner.name, "vendor": vendor.name}
 
 
-def ensure(name: str, vendor: Vendor, *, by: Member | None) -> None:
+def create_if_missing(name: str, vendor: Vendor, *, by: Member | None) -> None:
     """Call this inside `write_and_notify_workers`, once `name_problem` has found nothing wrong."""
     if find(name) is None:
         Pool.objects.create(name=canonical_name(name), vendor_id=vendor.id)

@@ -61,7 +61,7 @@ class KeySelector:
         key = sql.key_due_for_trial(self._pool.pk, self._now, self._now - wait, self._now - POOL_TRIAL_INTERVAL)
         return self._put_on_trial(*key) if key else None
 
-    def take_for_probe(self, tried: Collection[int | None]) -> Credential | None:
+    def take_for_connection_test(self, tried: Collection[int | None]) -> Credential | None:
         """A suspended key for a connection test, since whoever runs one may just have mended the key at the vendor."""
         if len(tried) >= TRIALS_PER_CONNECTION_TEST:
             return None

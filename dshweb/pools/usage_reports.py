@@ -50,7 +50,7 @@ def record(checked_key: Key, report: UsageReport, asked_at: datetime, recent_use
         reported_before = account.reported
         refilled = latest.account_used < min(previous.account_used, reported_before)
         if refilled and _is_reset(previous.account_used, latest.account_used):
-            calendar_start = billing_periods.current(key.pool.vendor.meter, asked_at).start
+            calendar_start = billing_periods.current_period(key.pool.vendor.meter, asked_at).start
             account.reset_at = calendar_start if calendar_start > previous.checked_at else asked_at
         accounts.recalculate(account, None if refilled else our_count, sum(recent_use.values()))
         _add_spending(key, account, reported_before, previous, latest)
@@ -61,7 +61,7 @@ def record_failure(key: Key, message: str, failure: VendorFailure | None) -> Non
     now = timezone.now()
     with write_lock():
         row = Key.objects.filter(pk=key.pk, sealed=key.sealed)
-        row.update(check_error=message[:400], next_check_at=now + check_schedule.RETRY)
+        row.update(check_error=message[:400], next_check_at=now + check_schedule.RETRY_INTERVAL)
         match failure:
             case VendorFailure(verdict=Verdict.WRONG_KEY):
                 row.update(next_check_at=now + REFUSED_INTERVAL)

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from dshweb.alerts import entry_states
 from dshweb.core.api import SEE, ApiRequest, ApiRouter, ResponseBody
-from dshweb.entries import snapshots
+from dshweb.entries import loading
 from dshweb.routing.status import ServingStatus, TeamStatus
 
 router = ApiRouter()
@@ -31,7 +31,7 @@ class StatusResponse(ResponseBody):
 @router.get("/status", auth=SEE)
 def get_status(request: ApiRequest) -> StatusResponse:
     """Who would serve the next search and the next fetch, or why nobody would, and each entry's state."""
-    status = TeamStatus(snapshots.list_entries())
+    status = TeamStatus(loading.list_entries())
     states = entry_states.of_entries(list(status.entries.values()), status)
     return StatusResponse(
         **{service.operation: _serving_response(service) for service in status.services()},

@@ -8,24 +8,28 @@ from dshweb.entries.snapshots import KeySource, Snapshot
 
 def add_remedy(failure: CallError, entry: Snapshot) -> CallError:
     """Give the failure a remedy that fits the entry, unless it has one of its own."""
-    failure.own_remedy = failure.own_remedy or remedy(failure.cause, entry)
+    failure.own_remedy = failure.own_remedy or remedy_for(failure.cause, entry)
     return failure
 
 
-def remedy(cause: Cause, entry: Snapshot) -> str:
+def remedy_for(cause: Cause, entry: Snapshot) -> str:
     specific = _for_key(cause, entry) or _for_custom_base(cause, entry) or _for_timeout(cause, entry)
     return specific or str(ADVICE[cause].remedy)
 
 
 def _for_key(cause: Cause, entry: Snapshot) -> str:
-    if entry.pool and entry.source is KeySource.KEYLESS and cause in (Cause.NO_CREDIT, Cause.RATE_LIMIT, Cause.NOT_ENTITLED):
+    if (
+        entry.pool
+        and entry.key_source is KeySource.KEYLESS
+        and cause in (Cause.NO_CREDIT, Cause.RATE_LIMIT, Cause.NOT_ENTITLED)
+    ):
         return _("Keyless mode has a small allowance. Add a key to the pool %(pool)s.") % {"pool": entry.pool_name}
     if cause is Cause.WRONG_KEY and entry.has_custom_base:
         message = _("Check that the base URL takes %(vendor)s's own keys, and then check the key on the vendor's site.")
         return message % {"vendor": entry.vendor.name}
     if cause is not Cause.NO_CREDIT:
         return ""
-    if entry.source is not KeySource.POOL:
+    if entry.key_source is not KeySource.POOL:
         return _("Top up the key's account, or use another key.")
     return _("Top up the account, or add a key with credit.") if entry.vendor.meter.kind == "balance" else ""
 

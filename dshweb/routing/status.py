@@ -35,7 +35,7 @@ class TeamStatus:
     def call_error(self, entry: Snapshot, operation: Operation) -> CallError | None:
         """Why this vendor's entry could not make such a call, whether or not it is on."""
         error = entry.call_error(operation)
-        if error is None and entry.pool and entry.source is KeySource.POOL:
+        if error is None and entry.pool and entry.key_source is KeySource.POOL:
             error = key_states.pool_error(entry.pool, self._counts[entry.pool.pk], self._now)
         if error is None:
             return None

@@ -25,7 +25,7 @@ class ChangedDefault:
         return [", ".join(json.dumps(item, ensure_ascii=False) for item in side) for side in (self.before, self.after)]
 
 
-def changed_defaults(old: Shape, new: Shape, marks: FieldMarks) -> list[ChangedDefault]:
+def find_changed_defaults(old: Shape, new: Shape, marks: FieldMarks) -> list[ChangedDefault]:
     """`marks` must be the new version's, so that an old default is not shown for a field that is now secret."""
     before, after = _defaults_by_path(old, marks), _defaults_by_path(new, marks)
     changes = (ChangedDefault(path, before.get(path, []), after.get(path, [])) for path in before | after)

@@ -122,7 +122,9 @@ class Control:
     def _parse_json(self, text: str) -> Any:
         """Parse it, and turn each stand-in back into its secret. One may have moved, but only to a secret place."""
         shown = self.node.shown
-        secrets = [value_at(shown, path) for path in self.node.marks.paths(shown)] if self.widget == "json" else []
+        secrets = (
+            [value_at(shown, path) for path in self.node.marks.find_secrets(shown)] if self.widget == "json" else []
+        )
         restored: list[ConfigPath] = []
 
         def restore(value: Any, path: ConfigPath) -> Any:

@@ -80,7 +80,7 @@ def children(value: Any) -> Iterable[tuple[str | int, Any]]:
     return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
 
 
-def apply(document: Config, op: ConfigOp, inherited: Config) -> None:
+def apply_op(document: Config, op: ConfigOp, inherited: Config) -> None:
     """Change `document` in place. A list is inherited whole, so an operation inside one first takes a copy of it."""
     if not op.path or len(op.path) > MAX_DEPTH:
         raise _error_at((), _("A path needs from 1 to %(most)d steps.") % {"most": MAX_DEPTH})
@@ -104,7 +104,7 @@ def differences(before: Any, after: Any, path: ConfigPath = ()) -> Iterator[tupl
         yield path, before, after
 
 
-def operations(removed: Iterable[ConfigPath], before: Config, after: Config) -> list[ConfigOp]:
+def build_ops(removed: Iterable[ConfigPath], before: Config, after: Config) -> list[ConfigOp]:
     """The operations that remove these places from both layers, and then turn the user layer `before` into `after`."""
     ops = [ConfigOp("remove", path, exact=True) for path in removed]
     before = deepcopy(before)

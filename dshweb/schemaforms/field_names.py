@@ -32,7 +32,7 @@ _ADDRESS = re.compile(r"(name|url|uri|host|endpoint)$|(^| )(id|label|title|key|a
 
 
 @lru_cache(4096)
-def readable(name: str) -> str:
+def label_for(name: str) -> str:
     """A label for a field: `maxOutputTokens` becomes "Max output tokens"."""
     words = [word if word[:2].isupper() else word.lower() for word in _WORD.findall(name)]
     text = " ".join(word.upper() if word.lower() in _ACRONYMS else word for word in words)

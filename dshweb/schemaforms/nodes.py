@@ -40,10 +40,10 @@ def _key_of(token: str) -> str:
         key = re.sub(r"~([0-9a-f]{0,6})~", lambda match: match[1] and chr(int(match[1], 16)), token)
         return key.encode().decode()
     except ValueError:
-        raise out_of_date() from None
+        raise stale_form_error() from None
 
 
-def out_of_date() -> RequestError:
+def stale_form_error() -> RequestError:
     return RequestError(_("The request does not fit this form. Reload the page and try again."))
 
 
@@ -74,7 +74,7 @@ class SchemaForm:
         for token in name.split(".") if name else ():
             child = next((child for child in node.children if child.token == token), None)
             if child is None:
-                raise out_of_date()
+                raise stale_form_error()
             node = child
         return node
 
@@ -223,7 +223,7 @@ class Node:
         if self.parent is None:
             return _("Settings")
         if isinstance(self.step, str):
-            return title or field_names.readable(self.step)
+            return title or field_names.label_for(self.step)
         if self.role == "position" and title:
             return title
         return _("New item") if self.token.startswith(ADDED) else _("Item %(n)d") % {"n": self.step + 1}
@@ -287,7 +287,7 @@ class Node:
     def _loose_child(self, token: str, saved: Mapping[str, Any]) -> "Node":
         assert self.variant
         if token not in saved and not (token.startswith(ADDED) and "." not in token):
-            raise out_of_date()
+            raise stale_form_error()
         if self.container == "array":
             return self._list_child("item", token, saved.get(token, self.variant.tuple_length))
         return self._object_child("entry", token, saved[token] if token in saved else _key_of(token[1:]))

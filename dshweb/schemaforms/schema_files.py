@@ -60,7 +60,7 @@ def is_dump(document: Any) -> bool:
     return isinstance(cordis, dict) and isinstance(cordis.get("entries"), list)
 
 
-def one_schema(document: Any) -> Schema:
+def read_schema(document: Any) -> Schema:
     if is_dump(document):
         raise InvalidInputError(_("This is DSH's dump of many schemas. Import it as a dump."))
     keywords = {"$schema", "type", "required", *references.EVERYWHERE}
@@ -70,7 +70,7 @@ def one_schema(document: Any) -> Schema:
     return _require_object(SchemaDocument(document).normalize())
 
 
-def dump_rows(dump: Schema) -> Iterator[DumpRow]:
+def read_dump_rows(dump: Schema) -> Iterator[DumpRow]:
     rows = dump["x-cordis"]["entries"]
     if len(rows) > limits.MAX_ROWS:
         raise InvalidInputError(_("A dump may have %(most)d rows.") % {"most": limits.MAX_ROWS})

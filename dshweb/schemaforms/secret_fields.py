@@ -59,17 +59,17 @@ class FieldMarks:
 
     def exposes(self, value: Any, destination: "FieldMarks") -> bool:
         """Whether moving the value from here to `destination` would show one of its secrets."""
-        secrets = [()] if self.hides(value) else self.paths(value)
+        secrets = [()] if self.hides(value) else self.find_secrets(value)
         return not all(destination.hides_at(value, path) for path in secrets)
 
-    def paths(self, value: Any, path: ConfigPath = ()) -> Iterator[ConfigPath]:
+    def find_secrets(self, value: Any, path: ConfigPath = ()) -> Iterator[ConfigPath]:
         """Where this value holds secrets."""
         for step, item in children(value):
             marks = self.child(step)
             if marks.hides(item):
                 yield (*path, step)
             else:
-                yield from marks.paths(item, (*path, step))
+                yield from marks.find_secrets(item, (*path, step))
 
     def replace(self, value: Any, stand_in: Callable[[Any], Any]) -> Any:
         """A copy with `stand_in(secret)` in place of each secret. If that gives MISSING, the secret is left out."""

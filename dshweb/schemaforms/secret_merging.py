@@ -24,7 +24,7 @@ def keep_secrets(
 ) -> Any:
     """`new`, with the secrets of `old` that it leaves out or masks, except those that would add to its `problems`."""
     merged = _carry_over(marks, old, new, by_position)
-    named_secrets = (path for path in marks.paths(merged) if isinstance(path[-1], str))
+    named_secrets = (path for path in marks.find_secrets(merged) if isinstance(path[-1], str))
     carried = [path for path in named_secrets if not json_equal(value_at(merged, path), value_at(new, path))]
     remaining = problems(merged) if carried else set()
     if not remaining or remaining <= problems(_without(merged, carried, new)):
@@ -43,11 +43,11 @@ def _is_within(path: ConfigPath, outer: ConfigPath) -> bool:
     return path[: len(outer)] == outer
 
 
-def own_part(own: Any, effective: Any) -> Any:
+def replaced_part(own: Any, effective: Any) -> Any:
     """What setting an object replaces: the user's own keys, and the lists that it would otherwise inherit."""
     if not isinstance(effective, dict):
         return effective if isinstance(effective, list) else own
-    parts = {name: own_part(value_at(own, (name,)), item) for name, item in effective.items()}
+    parts = {name: replaced_part(value_at(own, (name,)), item) for name, item in effective.items()}
     return {name: part for name, part in parts.items() if part is not MISSING}
 
 
@@ -84,7 +84,7 @@ def _without(merged: Any, secrets: list[ConfigPath], new: Any) -> Any:
 
 def _match_items(marks: FieldMarks, old: list[Any], new: list[Any], by_position: bool) -> dict[int, Any]:
     """The old item for each new index. In doubt there is none, since a secret on the wrong item could be disclosed."""
-    if not any(marks.paths(old)):
+    if not any(marks.find_secrets(old)):
         return {}
     old_left, new_left = dict(enumerate(marks.withhold(old))), dict(enumerate(marks.withhold(new)))
     matched = {}

@@ -25,7 +25,7 @@ class Submission:
             self._touched.update(".".join(tokens[:length]) for length in range(1, len(tokens) + 1))
 
         new_user = self._read(form.root, ())
-        self.ops = documents.operations(self._removed, form.user, new_user)
+        self.ops = documents.build_ops(self._removed, form.user, new_user)
 
     def name_of(self, path: ConfigPath) -> str:
         """The name of the node at a place in the new config. Below the last node that was read, nothing has moved."""
@@ -62,7 +62,7 @@ class Submission:
         for place, _was, now in differences(merge_layers(MISSING, node.base, own), typed):
             if now is MISSING and value_at(node.base, place) is not MISSING:
                 self._removed.append((*path, *place))
-            documents.apply(own, ConfigOp("unset", place) if now is MISSING else ConfigOp("set", place, now), {})
+            documents.apply_op(own, ConfigOp("unset", place) if now is MISSING else ConfigOp("set", place, now), {})
         return own if own or node.user is not MISSING else MISSING
 
     def _read_object(self, node: Node, path: ConfigPath) -> Any:

@@ -58,12 +58,12 @@ _KIND_NAMES = {
 }
 
 
-def problems(root: Schema, marks: FieldMarks, value: Config) -> dict[ConfigPath, str]:
+def find_problems(root: Schema, marks: FieldMarks, value: Config) -> dict[ConfigPath, str]:
     try:
         errors = validator.errors(root, value)
     except SchemaTooComplexError as refusal:
         return {(): refusal.message}
-    secrets = set(marks.paths(value)) if errors else set()
+    secrets = set(marks.find_secrets(value)) if errors else set()
     messages: dict[ConfigPath, str] = {}
     for path, error in _causes(errors):
         # A problem inside a secret is reported at the secret, naming neither its keys nor its allowed values.

@@ -165,7 +165,7 @@ def _take_key(job: ReserveJob, attempt_id: int, selectors: dict[Pool, KeySelecto
     assert plan.pool
     selector, meter, credential = selectors[plan.pool], plan.pool.vendor.meter, None
     if job.call.is_connection_test:
-        credential = selector.take_for_probe(plan.tried_keys)
+        credential = selector.take_for_connection_test(plan.tried_keys)
     elif not plan.tried_keys and meter.counts(operation):
         credential = selector.take_for_trial()
     credential = credential or selector.take(plan.tried_keys, attempt_id, meter.amount(operation, plan.credits))

@@ -99,7 +99,7 @@ class NativeRequest(CallRequest[bytes]):
         return Route([routes.entry_for_vendor(config.entries, self.vendor, self.operation)])
 
     def for_entry(self, entry: Snapshot) -> VendorRequest[bytes]:
-        return self.route.call(entry.value, self.params, self.body)
+        return self.route.build_request(entry.value, self.params, self.body)
 
 
 class ToolRequest(NativeRequest):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from dshweb.core.db.locks import current_config_version
-from dshweb.entries import snapshots
+from dshweb.entries import loading
 from dshweb.entries.snapshots import Entries
 from dshweb.routing import routes
 from dshweb.routing.routes import Route
@@ -43,7 +43,7 @@ class ConfigCache:
         """Find a batch of tokens, each with the current config. It usually takes one small query for them all."""
         version = current_config_version()  # read first, so that a change made while we load is noticed next time
         if self._config is None or self._config.version != version:
-            self._config = CachedConfig(version, snapshots.list_entries(built_in_only=True))
+            self._config = CachedConfig(version, loading.list_entries(built_in_only=True))
         known = self._config.tokens
         if unknown := {digest for digest in digests if digest and digest not in known}:
             known |= {token.digest: token for token in tokens.of_active_members().filter(digest__in=unknown)}

@@ -80,12 +80,12 @@ def prepare(saved: Snapshot, ops: Iterable[ConfigOp], key: str = "") -> Snapshot
         return entry
     if not entry.plugin.takes_key:
         raise InvalidInputError(_("%(vendor)s takes no key.") % {"vendor": entry.vendor.name})
-    return drafts.make_draft(entry, [ConfigOp("set", ("apiKey",), drafts.read_key(key, entry, field="key"))])
+    return drafts.make_draft(entry, [ConfigOp("set", ("apiKey",), drafts.parse_key(key, entry, field="key"))])
 
 
 def cost(entry: Snapshot) -> str:
     """A sentence that says beforehand what testing this draft will cost."""
-    if entry.source is KeySource.KEYLESS:
+    if entry.key_source is KeySource.KEYLESS:
         return _("One real search in keyless mode, which spends none of the team's credit.")
     meter, credits = entry.vendor.meter, entry.vendor.search(entry.value, DEFAULT_QUERY, None).credits
     if meter.kind == "credits":

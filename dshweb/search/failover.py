@@ -71,7 +71,7 @@ class Failover(Generic[Answer]):
 
     async def _try_key(self, credential: Credential | None) -> Answer:
         """Reserve, send and settle with one key, as often as it may be retried. None takes the pool's next key."""
-        pool = self.entry.pool if self.entry.source is KeySource.POOL else None
+        pool = self.entry.pool if self.entry.key_source is KeySource.POOL else None
         is_retry = False
         while True:
             reservation = await self.record.reserve(

@@ -16,7 +16,7 @@ from dshweb.search.engine import Engine
 from dshweb.server import background
 
 BODY_LIMITS = (settings.MAX_BODY_BYTES, 60)  # bytes and seconds
-PROBE_BODY_LIMITS = (16 * 1024, 5)
+CONNECTION_TEST_BODY_LIMITS = (16 * 1024, 5)
 
 
 class App:
@@ -40,7 +40,7 @@ class App:
         self, path: str, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send
     ) -> None:
         """Django would read a body of any size before looking at it, so the limits are applied here."""
-        limits = PROBE_BODY_LIMITS if path.rstrip("/").endswith("/probe") else BODY_LIMITS
+        limits = CONNECTION_TEST_BODY_LIMITS if path.rstrip("/").endswith("/probe") else BODY_LIMITS
         try:
             body = await asgi_io.read_body(receive, *limits)
         except asgi_io.ClientDisconnectedError:

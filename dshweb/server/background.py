@@ -23,7 +23,7 @@ Job = Callable[[Engine], Awaitable[None]]
 JOBS: list[tuple[float, Job]] = [  # the seconds between runs, and the job
     (2, usage_checks.run_due_checks),
     (30, lambda engine: in_thread(ledger.release_abandoned)),
-    (3600, lambda engine: in_thread(check_schedule.forget_old_calls)),
+    (3600, lambda engine: in_thread(check_schedule.delete_old_checks)),
     (3600, lambda engine: in_thread(SessionStore.clear_expired)),
     (5, lambda engine: _run_in_batches(rollups.roll_up)),
     (5, lambda engine: in_thread(incidents.review)),

@@ -12,7 +12,7 @@ from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.core.errors import InstallationError
 from dshweb.core.vault import master_key
 from dshweb.core.vault.cipher import MasterKey
-from dshweb.core.vault.models import Sealed
+from dshweb.core.vault.models import SealedModel
 from dshweb.server import backup, startup
 from dshweb.team import audit
 from dshweb.team.allauth_adapters import SECOND_FACTOR_ROW
@@ -31,7 +31,7 @@ def rotate(supplied: MasterKey | None, progress: Progress) -> tuple[MasterKey, M
         data_fingerprint = backup.require_data()
         if supplied and supplied.fingerprint == data_fingerprint:  # an earlier run has already moved the data
             return master_key.current(), supplied
-        startup.prepare()
+        startup.prepare_data()
         with startup.exclusive_access("rotate the master key"):
             if not supplied and not master_key.next_file().exists():
                 master_key.create(master_key.next_file())
@@ -47,7 +47,7 @@ def rotate(supplied: MasterKey | None, progress: Progress) -> tuple[MasterKey, M
 
 
 def reseal(old: MasterKey, new: MasterKey, progress: Progress = lambda done, total: None) -> None:
-    sealed = [model._base_manager.exclude(sealed="") for model in apps.get_models() if issubclass(model, Sealed)]
+    sealed = [model._base_manager.exclude(sealed="") for model in apps.get_models() if issubclass(model, SealedModel)]
     factors = Authenticator.objects.all()
     with write_and_notify_workers():
         total = sum(rows.count() for rows in [*sealed, factors])
@@ -55,7 +55,7 @@ def reseal(old: MasterKey, new: MasterKey, progress: Progress = lambda done, tot
         for rows in [*sealed, factors]:
             for batch in _in_batches(rows):
                 for row in batch:
-                    if isinstance(row, Sealed):
+                    if isinstance(row, SealedModel):
                         row.sealed = new.seal(old.unseal(row.sealed, row.row), row.row)
                     else:
                         _reseal_factor(row, old, new)

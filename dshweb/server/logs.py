@@ -10,7 +10,7 @@ from dshweb.core.db import outages
 MAX_FRAMES = 12
 
 
-class OneLine(logging.Formatter):
+class OneLineFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         moment = datetime.fromtimestamp(record.created, UTC)
         error = record.exc_info[1] if record.exc_info else None

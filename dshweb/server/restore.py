@@ -32,7 +32,7 @@ def restore(path: Path, confirm: Callable[[], None]) -> RestoreResult:
         atomic_files.temporary_file_beside(settings.SQLITE_FILE) as scratch,
     ):
         _copy_backup(path, scratch)
-        with copying.sqlite_at(scratch):
+        with copying.use_sqlite_file(scratch):
             _upgrade_and_reseal(path)
         result = RestoreResult(replaced_file=None, notes=[])
         has_data = settings.SQLITE_FILE.exists() if on_sqlite else unlock.needed_fingerprint() is not None
@@ -70,11 +70,11 @@ def _keep_revocations(scratch: Path) -> list[str]:
     """Damage to the present data may be the very reason for restoring, so it is only read, and may be unreadable."""
     read_only = f"{settings.SQLITE_FILE.as_uri()}?mode=ro"
     try:
-        with copying.sqlite_at(read_only) if connection.vendor == "sqlite" else nullcontext():
+        with copying.use_sqlite_file(read_only) if connection.vendor == "sqlite" else nullcontext():
             replaced = revocations.read()
     except DatabaseError:
         return ["The data that it replaced is unreadable, so tokens revoked and members removed since work again."]
-    with copying.sqlite_at(scratch):
+    with copying.use_sqlite_file(scratch):
         notes = revocations.carry_over(replaced)
         if notes and not members.has_admin():
             notes.append("No admin is left. The server prints a link that creates one when it starts.")
@@ -96,5 +96,5 @@ def _install_on_postgresql(scratch: Path, replaced_file: Path | None) -> None:
         backup.write(replaced_file)
     if versions.needs_upgrade():
         versions.upgrade()
-    with closing(copying.sqlite(scratch)) as source:
+    with closing(copying.connect_sqlite(scratch)) as source:
         copying.replace_rows(versions.models_at(versions.current()), source)

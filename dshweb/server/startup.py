@@ -26,7 +26,7 @@ def use_data() -> Iterator[None]:
     """Prepare the data and mark it as in use, for a server or a command. Any number may start at once."""
     with ExitStack() as stack:
         with maintenance():
-            prepare()
+            prepare_data()
             stack.enter_context(process_locks.hold(process_locks.IN_USE, shared=True, seconds=MAINTENANCE_SECONDS))
         yield
 
@@ -58,7 +58,7 @@ def exclusive_access(purpose: str) -> Iterator[None]:
         ) from None
 
 
-def prepare() -> None:
+def prepare_data() -> None:
     """Create or upgrade the data, and check the master key. Call this only inside `maintenance`."""
     if connection.vendor == "sqlite" and not settings.SQLITE_FILE.exists():
         settings.SQLITE_FILE.touch(mode=0o600)

@@ -103,13 +103,13 @@ def reset_password(request: ApiRequest, name: str, body: PasswordResetBody | Non
     """Revokes the member's tokens at once, unless `keepTokens` is true."""
     with _lock_and_recheck_token(request, TEAM):
         code = links.reset_password(members.get(name), keep_tokens=bool(body and body.keep_tokens), by=request.auth)
-    return LinkResponse(url=links.url(request, code))
+    return LinkResponse(url=links.join_url(request, code))
 
 
 @router.post("/invitations", auth=TEAM)
 def invite(request: ApiRequest, body: Invitation) -> LinkResponse:
     with _lock_and_recheck_token(request, TEAM):
-        return LinkResponse(url=links.url(request, links.invite(body.role, by=request.auth)))
+        return LinkResponse(url=links.join_url(request, links.invite(body.role, by=request.auth)))
 
 
 @router.get("/tokens", auth=SEE)

@@ -21,7 +21,7 @@ def clean_label(label: str, *, field: str) -> str:
     """The label as it is to be stored. It may be empty."""
     label = label.strip()
     if problem := label_problem(label):
-        raise InvalidInputError(problem, {field: problem})
+        raise InvalidInputError(problem, field=field)
     return label
 
 
@@ -35,7 +35,7 @@ def label_problem(label: str) -> str:
 def refuse_secret(name: str, *, field: str) -> None:
     """Refuse a name that holds a secret. Limit its length first, because searching a long text is slow."""
     if problem := secret_problem(name):
-        raise InvalidInputError(problem, {field: problem})
+        raise InvalidInputError(problem, field=field)
 
 
 def secret_problem(text: str) -> str:

@@ -36,11 +36,11 @@ def remembered_site_url() -> str | None:
     return url
 
 
-def url(request: HttpRequest, code: str) -> str:
+def join_url(request: HttpRequest, code: str) -> str:
     return f"{site_url(request)}/join/{code}/"
 
 
-def for_first_admin() -> str:
+def invite_first_admin() -> str:
     with write_lock():
         return _issue(RESET_LIFETIME, role=Role.ADMIN)
 

@@ -51,7 +51,7 @@ def hash_password(password: str | None) -> str:
             validate_password(password)
     except ValidationError as error:
         problem = " ".join(error.messages)
-        raise InvalidInputError(problem, {"password": problem}) from None
+        raise InvalidInputError(problem, field="password") from None
     return make_password(password)
 
 
@@ -61,14 +61,12 @@ def add(name: str, role: str, password_hash: str, *, by: Member | None) -> Membe
     if len(name) <= labels.MAX_LENGTH:  # normalising a long text can take many seconds
         name = unicodedata.normalize("NFKC", name)
     if not _NAME.fullmatch(name):
-        problem = _("Use up to 64 letters, digits and . _ - + @, without spaces.")
-        raise InvalidInputError(problem, {"name": problem})
+        raise InvalidInputError(_("Use up to 64 letters, digits and . _ - + @, without spaces."), field="name")
     labels.refuse_secret(name, field="name")
     with write_and_notify_workers():
         member = Member.objects.filter(name__iexact=name).first() or Member()
         if member.pk and (member.is_active or by):
-            problem = _("The name %(name)s is taken.") % {"name": name}
-            raise ConflictError(problem, {"name": problem})
+            raise ConflictError(_("The name %(name)s is taken.") % {"name": name}, field="name")
         member.name = name
         member.role = role
         member.password = password_hash

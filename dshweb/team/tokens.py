@@ -14,9 +14,8 @@ from dshweb.core.errors import InvalidInputError, NotFoundError
 from dshweb.team import audit, labels, sql
 from dshweb.team.models import Member, Token, TokenScope
 from dshweb.team.permissions import Permission, may
-from providers.secret import Secret
+from providers.secret import TOKEN_PREFIX, Secret
 
-PREFIX = "dshw_"
 MAX_PER_MEMBER = 2000
 
 
@@ -30,12 +29,10 @@ def create(
 ) -> Secret:
     name = labels.clean_label(name, field="name")
     if not name:
-        problem = _("Give the token a name of up to 64 characters.")
-        raise InvalidInputError(problem, {"name": problem})
+        raise InvalidInputError(_("Give the token a name of up to 64 characters."), field="name")
     if expires_at and expires_at <= timezone.now():
-        problem = _("The expiry must be in the future.")
-        raise InvalidInputError(problem, {"expiresAt": problem})
-    secret = Secret(PREFIX + secrets.token_hex(24))
+        raise InvalidInputError(_("The expiry must be in the future."), field="expiresAt")
+    secret = Secret(TOKEN_PREFIX + secrets.token_hex(24))
     with write_and_notify_workers():
         if member.tokens.count() >= MAX_PER_MEMBER:
             problem = _("A member can have %(most)d tokens. Revoke one first.") % {"most": MAX_PER_MEMBER}

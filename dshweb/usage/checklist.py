@@ -28,11 +28,11 @@ def steps(status: TeamStatus, viewer: Member) -> list[ChecklistStep]:
     if ledger.has_ever_searched():
         return []
     providers = pins.entries_offering(status.entries, Operation.SEARCH).values()
-    most_ready = min(providers, key=lambda entry: (not entry.ready, entry.source is KeySource.NONE), default=None)
+    most_ready = min(providers, key=lambda entry: (not entry.ready, entry.key_source is KeySource.NONE), default=None)
     serving = status.service(Operation.SEARCH).entry
     entry = serving or most_ready
     tested = bool(entry and _passed_its_last_test(entry))
-    has_key = bool(entry and (entry.source not in (KeySource.NONE, KeySource.KEYLESS) or tested))
+    has_key = bool(entry and (entry.key_source not in (KeySource.NONE, KeySource.KEYLESS) or tested))
     edit, see = Permission.EDIT_CONFIG, Permission.SEE_STATUS
     form = ActionLink(_("Open the entry"), edit, "entry", (entry.id,)) if entry else None
     pool = entry.pool if entry else None

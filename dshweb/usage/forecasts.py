@@ -148,7 +148,7 @@ class _Periods(NamedTuple):
 
 
 def _periods(pool: Pool, gauge: PoolGauge, first_sample: datetime, now: datetime) -> _Periods:
-    billing = gauge.period or billing_periods.current(pool.vendor.meter, now)
+    billing = gauge.period or billing_periods.current_period(pool.vendor.meter, now)
     if gauge.kind == "balance":
         widest = first_sample - LAG
     elif gauge.kind == "calls":

@@ -28,7 +28,7 @@ class TavilySimulator(Simulator):
     def __init__(self) -> None:
         super().__init__()
         self.keyless = SimulatedKey(SimulatedAccount(limit=100))
-        self.refused_readings = 0
+        self.refused_usage_checks = 0
         self._usage_check_times: defaultdict[str, list[float]] = defaultdict(list)
 
     def routes(self) -> Routes:
@@ -86,7 +86,7 @@ class TavilySimulator(Simulator):
         recent = self._usage_check_times[key.account.id]
         recent[:] = [moment for moment in recent if moment > time.time() - 600]
         if len(recent) >= 10:
-            self.refused_readings += 1
+            self.refused_usage_checks += 1
             return error(429, "Too many usage requests.", **{"Retry-After": "60"})
         recent.append(time.time())
         plan = {"current_plan": "Researcher", "plan_usage": key.account.used, "plan_limit": key.account.limit}

@@ -43,7 +43,9 @@ class Tavily(Vendor):
     key_variables = ("TAVILY_API_KEY", "TAVILY_API_KEYS")
     client_key_fields = ("tavilyApiKey",)
     keys_page = "https://app.tavily.com"
-    meter = Meter("credits", "month", readings=10, per_seconds=600, list_prices=dict.fromkeys(Operation, _CREDIT_PRICE))
+    meter = Meter(
+        "credits", "month", max_checks=10, per_seconds=600, list_prices=dict.fromkeys(Operation, _CREDIT_PRICE)
+    )
     keyless = frozenset({Operation.SEARCH, Operation.FETCH})
 
     def headers(self, key: Secret | None) -> dict[str, str]:
@@ -87,7 +89,7 @@ class Tavily(Vendor):
         keyless_wait = number(dig(reply.json, "error", "retry_after_seconds"))
         return replace(failure, retry_after=keyless_wait) if keyless_wait else failure
 
-    def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
+    def format_error(self, status: int, code: str, message: str) -> tuple[int, Json]:
         return (432 if status == 402 else status), {"detail": {"error": message, "code": code}}
 
     def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:

@@ -34,7 +34,7 @@ class TinyFish(Vendor):
     key_variables = ("TINYFISH_API_KEY",)
     keys_page = "https://agent.tinyfish.ai"
     # Fetches draw on an allowance of their own. The price beyond the free allowance is not published.
-    meter = Meter("calls", "day", readings=60, per_seconds=60, uncounted=frozenset({Operation.FETCH}))
+    meter = Meter("calls", "day", max_checks=60, per_seconds=60, uncounted=frozenset({Operation.FETCH}))
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"X-API-Key": key.reveal()} if key else {}

@@ -93,7 +93,7 @@ class YouCom(Vendor):
         verdict = _verdict(operation, reply)
         return VendorFailure.from_reply(verdict, reply) if verdict else None
 
-    def refusal(self, status: int, code: str, message: str) -> tuple[int, Json]:
+    def format_error(self, status: int, code: str, message: str) -> tuple[int, Json]:
         if status == 402:
             return status, {"error": "payment_required", "message": message, "upgrade_url": self.keys_page}
         return status, {"detail": message, "code": code}

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 from tests.schemaforms.samples import ROUTER, SERVERS
 from tests.support.network import Held, await_polls
 

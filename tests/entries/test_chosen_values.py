@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 from tests.schemaforms.screen import Screen, problems
 from tests.support.dsh import Dsh
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 from tests.schemaforms.samples import ROUTER
 from tests.schemaforms.screen import Controls, Screen
 

@@ -3,7 +3,7 @@
 import pytest
 
 from dshweb.entries import store
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 from tests.schemaforms.samples import ROUTER, SERVERS
 from tests.schemaforms.screen import Screen, problems
 

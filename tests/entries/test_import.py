@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 from tests.schemaforms.samples import ROUTER, SERVERS
 from tests.schemaforms.screen import Screen, problems
 from tests.settings import DATA_DIR

@@ -6,8 +6,8 @@ import pytest
 
 from dshweb.core.errors import ForbiddenError
 from dshweb.entries import store
+from dshweb.entries.loading import get_snapshot
 from dshweb.entries.models import Revision
-from dshweb.entries.snapshots import get_snapshot
 from dshweb.schemaforms.documents import ConfigOp
 from dshweb.team import members
 from tests.schemaforms.screen import Screen

@@ -4,7 +4,7 @@ import pytest
 
 from dshweb.entries import drafts
 from dshweb.entries.config_ops import InvalidConfigError
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 from dshweb.schemaforms.documents import ConfigOp
 from tests.schemaforms import bench
 

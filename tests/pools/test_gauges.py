@@ -117,7 +117,7 @@ def test_usage_checks_stay_inside_the_vendors_limit_however_often_they_are_asked
         site.refresh()
         clock.shift(timedelta(seconds=61))
 
-    assert tavily.refused_readings == 0
+    assert tavily.refused_usage_checks == 0
     assert len({request.key for request in tavily.calls("/usage")}) == 14
     assert site.pool()["remaining"] == 10_000 - shared.used
 
@@ -157,7 +157,7 @@ def test_keys_of_one_busy_account_share_its_allowance_of_usage_checks(site, tavi
     for _round in range(8):
         site.refresh()
 
-    assert tavily.refused_readings == 0
+    assert tavily.refused_usage_checks == 0
 
 
 @pytest.mark.parametrize("change", ["replace", "delete"])
@@ -173,7 +173,7 @@ def test_the_usage_checks_of_a_key_that_is_gone_still_count_against_its_account(
     for _round in range(5):
         site.refresh()
 
-    assert tavily.refused_readings == 0
+    assert tavily.refused_usage_checks == 0
 
 
 def test_each_guess_expires_by_itself(clock, site, tavily):

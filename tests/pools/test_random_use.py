@@ -164,4 +164,4 @@ def test_the_pool_never_overstates_and_a_key_with_credit_comes_back(site, simula
         assert [state for state, has in zip(site.states(world.pool), with_credit, strict=True) if has] == (
             ["active"] * sum(with_credit)
         )
-        assert getattr(world.vendor, "refused_readings", 0) == 0
+        assert getattr(world.vendor, "refused_usage_checks", 0) == 0

@@ -1,27 +1,9 @@
 """The gauges and forecasts of a 0.1.0 database that is upgraded where it stands."""
 
-import shutil
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-from tests.support.sample import facts_of, query
+from tests.support.sample import RELEASED, facts_of, lay_unmigrated, query
 from tests.support.site import Site
-
-RELEASED = Path(__file__).parents[1] / "fixtures" / "data-0.1.0"
-COPY_TO_POSTGRESQL = """
-from pathlib import Path
-from dshweb.core.db import copying, versions
-with copying.sqlite_at(Path("{file}")):
-    version = versions.current()
-versions.create_tables(version)
-copying.replace_rows(versions.models_at(version), copying.sqlite(Path("{file}")))
-"""
-
-
-def lay_unmigrated(installation):
-    shutil.copytree(RELEASED, installation.folder)
-    if "DSHWEB_DATABASE_URL" in installation.env:
-        installation.manage("shell", "-c", COPY_TO_POSTGRESQL.format(file=installation.folder / "dshweb.sqlite3"))
 
 
 def test_guessed_accounts_must_be_proved_again_and_our_count_and_the_rate_carry_over(installation):

@@ -43,7 +43,7 @@ def requests_of(vendor, config):
     requests = [vendor.search(config, "otter diet", 3)]
     requests += [vendor.usage(config, NOW)] if vendor.has_usage_call else []
     requests += [vendor.fetch(config, "https://example.org/o")] if vendor.fetches else []
-    return requests + [route.call(config, [], {}) for route in vendor.native_routes().values()]
+    return requests + [route.build_request(config, [], {}) for route in vendor.native_routes().values()]
 
 
 def exchange(vendor, request, key):

@@ -3,7 +3,7 @@
 import pytest
 
 from dshweb.core.causes import Cause
-from dshweb.entries import snapshots
+from dshweb.entries import loading
 from dshweb.routing import remedies
 from providers.simulation import SimulatedResponse
 
@@ -40,7 +40,7 @@ def test_a_401_that_could_be_anyones_points_at_the_base_url_too(site, youcom):
 def test_no_remedy_names_a_setting_that_an_entry_has_left_alone_or_lacks(site, cause):
     site.api("POST", "entries", {"id": "youcom", "plugin": "youcom", "base": {"apiKey": "ydc-sk-" + "7f3a" * 8}})
 
-    remedy = remedies.remedy(cause, snapshots.get_snapshot("youcom"))
+    remedy = remedies.remedy_for(cause, loading.get_snapshot("youcom"))
 
     assert not any(words in remedy for words in ("base URL", "more time", "fallback", "HTTPS_PROXY"))
 

@@ -13,7 +13,7 @@ from tests.schemaforms.screen import Controls
 
 
 def plugin_of(schema):
-    return Plugin("tried", references.unlink(references.link(schema_files.one_schema(schema))), version="1")
+    return Plugin("tried", references.unlink(references.link(schema_files.read_schema(schema))), version="1")
 
 
 def entry_of(plugin, base=None, user=None):

@@ -50,7 +50,7 @@ def doubling(levels, keyword):
 )
 def test_a_refusal_names_its_cause(content, message):
     with pytest.raises(InvalidInputError, match=message):
-        schema_files.one_schema(schema_files.parse_json(content if isinstance(content, str) else json.dumps(content)))
+        schema_files.read_schema(schema_files.parse_json(content if isinstance(content, str) else json.dumps(content)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

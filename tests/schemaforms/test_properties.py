@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from dshweb.core import merging
 from dshweb.entries import conflicts, diffs, drafts
+from dshweb.entries.api.entry_endpoints import entry_response
 from dshweb.schemaforms import documents
 from dshweb.schemaforms.documents import ConfigOp
+from dshweb.team.models import Member
 from tests.schemaforms import bench
 from tests.schemaforms.screen import Controls
 
@@ -85,6 +87,10 @@ def entries(draw):
     return bench.entry_of(bench.plugin_of(schema), **{layer: draw(values) for layer in layers})
 
 
+def as_the_api_gives(entry):
+    return entry_response(entry, Member(role="admin")).model_dump(mode="json", by_alias=True)
+
+
 @quick
 @given(entries(), st.data())
 def test_a_form_changes_exactly_what_was_edited(entry, data):
@@ -107,7 +113,7 @@ def test_nothing_that_is_shown_holds_a_secret(entry):
     ops = [ConfigOp("set", path, now, exact=True) for path, _was, now in documents.differences({}, entry.user)]
     shown = [
         bench.draw(entry),
-        json.dumps(entry.public(writable=True)),
+        json.dumps(as_the_api_gives(entry)),
         str(diffs.between(empty, entry) + diffs.between(entry, empty)),
         str(conflicts.compare(empty, entry, ops)),
         str(entry.problems),
@@ -124,9 +130,9 @@ def test_secrets_survive_reordering_and_being_written_back(entry):
     posted = Controls(bench.draw(entry)).data
     reordered = bench.after(entry, {name: texts[::-1] if name[:2] == "i." else texts for name, texts in posted.items()})
     assert secrets(reordered) == secrets(entry)
-    assert "hush" not in json.dumps(reordered.public(writable=True))
+    assert "hush" not in json.dumps(as_the_api_gives(reordered))
 
-    read = entry.public(writable=True)["user"]
+    read = as_the_api_gives(entry)["user"]
     written_back = drafts.apply_ops(entry, [ConfigOp("set", (name,), value) for name, value in read.items()])
     assert documents.json_equal(written_back.value, entry.value)
 

@@ -6,7 +6,7 @@ import pytest
 
 from dshweb.core.errors import InvalidInputError
 from dshweb.entries import drafts
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 from dshweb.schemaforms import references
 from dshweb.schemaforms.documents import ConfigOp
 from dshweb.schemaforms.secret_fields import FieldMarks
@@ -63,7 +63,9 @@ def test_declared_fields_inherit_from_a_secret_name(name, hidden, shown):
 def test_only_the_value_of_a_listed_token_is_secret():
     marks = FieldMarks.of({"properties": {"tokens": {"items": fields("name", "team", "value")}}})
 
-    assert list(marks.paths({"tokens": [{"name": "n", "team": "t", "value": "hush"}]})) == [("tokens", 0, "value")]
+    assert list(marks.find_secrets({"tokens": [{"name": "n", "team": "t", "value": "hush"}]})) == [
+        ("tokens", 0, "value")
+    ]
 
 
 @pytest.mark.parametrize(

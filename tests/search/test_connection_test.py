@@ -116,7 +116,7 @@ def test_an_invalid_draft_is_refused_before_any_call(site, tavily):
 
 @pytest.mark.parametrize(("sent", "status"), [(b"x" * 20_000, b"413"), (b"{", b"408")], ids=["large", "slow"])
 def test_its_body_has_a_small_limit_and_a_deadline(site, monkeypatch, sent, status):
-    monkeypatch.setattr(app, "PROBE_BODY_LIMITS", (app.PROBE_BODY_LIMITS[0], 0.5))
+    monkeypatch.setattr(app, "CONNECTION_TEST_BODY_LIMITS", (app.CONNECTION_TEST_BODY_LIMITS[0], 0.5))
     with socket.create_connection(("127.0.0.1", urlsplit(site.url).port), timeout=20) as connection:
         connection.sendall(
             b"POST /api/v1/entries/web/probe HTTP/1.1\r\nHost: x\r\nContent-Length: 900000\r\n\r\n" + sent

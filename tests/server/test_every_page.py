@@ -6,18 +6,16 @@
 import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 from django.urls import get_resolver
 
 from dshweb.api import api
 from dshweb.core.views.access import RULES
-from tests.support.sample import lay
+from tests.support.sample import RELEASED, lay
 from tests.support.site import Site
 from tests.team.support import code_for, visitor
 
-RELEASED = Path(__file__).parents[1] / "fixtures" / "data-0.1.0"
 SIGNED_OUT = {"account_login", "account_inactive", "join", "setup"}
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>|{(\w+)}")
 

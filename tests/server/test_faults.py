@@ -121,7 +121,7 @@ class Team:
             assert sent[name] <= self._ledger(name) == self._charged(name)
         assert sent["thrifty"] <= self._charged("thrifty") == BUDGET
         assert self.tavily.calls("/usage")
-        assert self.tavily.refused_readings == 0
+        assert self.tavily.refused_usage_checks == 0
 
     def assert_reservations_come_back(self):
         """Once they are too old to be calls still under way, which is brought about here by dating them back."""

@@ -4,13 +4,13 @@ import re
 import pytest
 from django.db import OperationalError
 
-from dshweb.server.logs import OneLine
+from dshweb.server.logs import OneLineFormatter
 from dshweb.team import links, members
 
 
 @pytest.fixture
 def log(caplog):
-    caplog.handler.setFormatter(OneLine())
+    caplog.handler.setFormatter(OneLineFormatter())
     return caplog
 
 

@@ -4,14 +4,12 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from dshweb.core.vault import master_key
-from tests.support.sample import assert_whole, facts_of, lay, query, tables
+from tests.support.sample import RELEASED, assert_whole, facts_of, lay, query, tables
 
-RELEASED = Path(__file__).parents[1] / "fixtures" / "data-0.1.0"
 STORED = "3f1e77aa90b1c2d3"  # it has no prefix, so only decrypting the pool shows it to be a key
 UNSTORED = "tvly-dev-Qq1Ww2Ee3Rr4Tt5Yy6Uu7Ii8"
 

@@ -41,7 +41,7 @@ def test_every_limit_holds_across_them(on_postgresql, tavily, tmp_path):
         assert Counter(call.key for call in tavily.calls("/usage")) == {spent: 1, good: 1}
         at_once(sites, lambda site, _: site.refresh())
         assert len(tavily.calls("/usage")) > 2
-        assert tavily.refused_readings == 0
+        assert tavily.refused_usage_checks == 0
 
         browser = one.signed_in()
         assert browser.get(f"{other.url}/team/").status_code == 200

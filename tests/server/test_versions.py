@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 from django.core.management import call_command
 
-from dshweb.core.vault.models import Sealed
+from dshweb.core.vault.models import SealedModel
 from tests.support.sample import assert_whole, lay, query, tables
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("data-*"))
@@ -32,7 +32,7 @@ def test_the_sample_has_a_row_of_each_kind_that_holds_a_secret(on_sqlite, sample
     lay(sample, on_sqlite)
     stored = tables(on_sqlite)
     assert [
-        model for model in apps.get_models() if issubclass(model, Sealed) and not stored[model._meta.db_table]
+        model for model in apps.get_models() if issubclass(model, SealedModel) and not stored[model._meta.db_table]
     ] == []
 
 

@@ -17,10 +17,10 @@ RELEASED = Path(__file__).parents[1] / "fixtures" / "data-0.1.0"
 COPY_TO_POSTGRESQL = """
 from pathlib import Path
 from dshweb.core.db import copying, versions
-with copying.sqlite_at(Path("{file}")):
+with copying.use_sqlite_file(Path("{file}")):
     version = versions.current()
 versions.create_tables(version)
-copying.replace_rows(versions.models_at(version), copying.sqlite(Path("{file}")))
+copying.replace_rows(versions.models_at(version), copying.connect_sqlite(Path("{file}")))
 """
 
 

@@ -37,7 +37,7 @@ def test_links_expire_and_die_with_their_issuers_role(site):
 
 
 def test_a_set_up_link_is_dead_once_there_is_an_admin(site):
-    assert site.get(f"/setup/{links.for_first_admin()}/").status_code == 404
+    assert site.get(f"/setup/{links.invite_first_admin()}/").status_code == 404
 
 
 def test_a_reset_link_sets_the_password_and_ends_other_sign_ins(site):

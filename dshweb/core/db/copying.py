@@ -19,17 +19,17 @@ BATCH_SIZE = 2000
 _SOURCE_ALIAS = "source"
 
 
-def sqlite(path: Path | str) -> Database:
+def connect_sqlite(path: Path | str) -> Database:
     """A connection to a scratch file. It never flushes to disk, so the caller must do that at the end."""
     options = {"init_command": "PRAGMA synchronous=OFF; PRAGMA secure_delete=ON"}
     return SQLite(connections[DEFAULT_DB_ALIAS].settings_dict | {"NAME": path, "OPTIONS": options})
 
 
 @contextmanager
-def sqlite_at(path: Path | str) -> Iterator[None]:
+def use_sqlite_file(path: Path | str) -> Iterator[None]:
     """Inside, this thread's queries and migrations go to that file, or `file:` URI, in place of the real database."""
     real = connections[DEFAULT_DB_ALIAS]
-    with closing(sqlite(path)) as scratch:
+    with closing(connect_sqlite(path)) as scratch:
         connections[DEFAULT_DB_ALIAS] = scratch
         try:
             yield
@@ -45,12 +45,12 @@ def export(path: Path) -> None:
             cursor.execute("VACUUM INTO %s", [str(path)])
         return
     version = versions.current()
-    with sqlite_at(path):
+    with use_sqlite_file(path):
         versions.create_tables(version)
     with transaction.atomic(), source.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        with sqlite_at(path):
+        with use_sqlite_file(path):
             replace_rows(versions.models_at(version), source)
 
 

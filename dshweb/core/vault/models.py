@@ -3,7 +3,7 @@ from django.db import models
 from dshweb.core.vault import master_key
 
 
-class Sealed(models.Model):
+class SealedModel(models.Model):
     """A row with one encrypted text, which decrypts only in this row. Rotating the master key re-encrypts them all."""
 
     sealed = models.TextField()
@@ -23,7 +23,7 @@ class Sealed(models.Model):
         return master_key.unseal(self.sealed, self.row)
 
 
-class Installation(Sealed):
+class Installation(SealedModel):
     """One row: the secret that signs sessions. Its ciphertext also tells which master key the data needs."""
 
     row = "installation"

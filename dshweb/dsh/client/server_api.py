@@ -17,8 +17,8 @@ from dshweb.dsh.client.command_errors import CommandError
 from dshweb.dsh.client.patch_rows import digest
 from dshweb.dsh.client.reasons import SkipReason
 from dshweb.dsh.client.yaml_dialect import EXPRESSION_KEY
+from providers.secret import TOKEN_PREFIX
 
-TOKEN_PREFIX = "dshw_"
 SEARCH_BASE = "/gateway/dsh/v1"
 MCP_PATH = "/gateway/mcp"
 

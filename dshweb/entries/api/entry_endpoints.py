@@ -1,7 +1,7 @@
 """Operations on entries: reading and writing their settings, their history, and the connection test."""
 
 from dshweb.core.api import EDIT, ApiRequest, ApiRouter
-from dshweb.entries import history, snapshots, store
+from dshweb.entries import history, loading, store
 from dshweb.entries.api import entry_schemas as schemas
 from dshweb.entries.snapshots import Snapshot
 from dshweb.schemaforms.documents import MISSING, ConfigOp, value_at
@@ -18,7 +18,7 @@ _NO_CHANGES = schemas.ConnectionTestBody()
 
 @router.get("/entries", auth=EDIT)
 def list_entries(request: ApiRequest) -> list[schemas.EntryResponse]:
-    return [entry_response(entry, request.auth) for entry in snapshots.list_entries().values()]
+    return [entry_response(entry, request.auth) for entry in loading.list_entries().values()]
 
 
 @router.post("/entries", auth=EDIT, response={201: schemas.EntryResponse})
@@ -29,12 +29,12 @@ def create_entry(request: ApiRequest, body: schemas.NewEntry) -> schemas.EntryRe
 
 @router.get("/entries/{row_id}", auth=EDIT)
 def get_snapshot(request: ApiRequest, row_id: str) -> schemas.EntryResponse:
-    return entry_response(snapshots.get_snapshot(row_id), request.auth)
+    return entry_response(loading.get_snapshot(row_id), request.auth)
 
 
 @router.patch("/entries/{row_id}", auth=EDIT)
 def switch_entry(request: ApiRequest, row_id: str, body: schemas.Switch) -> schemas.EntryResponse:
-    enabled = snapshots.get_snapshot(row_id).enabled if body.enabled is None else body.enabled
+    enabled = loading.get_snapshot(row_id).enabled if body.enabled is None else body.enabled
     return entry_response(store.switch(row_id, enabled, seen=body.expected_revision, by=request.auth), request.auth)
 
 
@@ -53,7 +53,7 @@ def mutate(request: ApiRequest, row_id: str, body: schemas.Mutation) -> schemas.
 @router.get("/entries/{row_id}/history", auth=EDIT)
 def list_revisions(request: ApiRequest, row_id: str, before: int | None = None) -> list[schemas.RevisionResponse]:
     """Up to 50 revisions, newest first; `before` gives earlier ones. A secret shows only as changed."""
-    entry = snapshots.get_snapshot(row_id)
+    entry = loading.get_snapshot(row_id)
     last = entry.revision if before is None else max(0, min(entry.revision, before - 1))
     return [
         schemas.RevisionResponse(
@@ -63,7 +63,7 @@ def list_revisions(request: ApiRequest, row_id: str, before: int | None = None) 
             action=item.revision.action,
             changes=[schemas.FieldChangeResponse.model_validate(change) for change in item.changes],
         )
-        for item in reversed(history.steps(entry, last - REVISIONS_PER_PAGE + 1, last))
+        for item in reversed(history.list_writes(entry, last - REVISIONS_PER_PAGE + 1, last))
     ]
 
 
@@ -79,14 +79,14 @@ def probe_entry(
     request: ApiRequest, row_id: str, body: schemas.ConnectionTestBody = _NO_CHANGES
 ) -> schemas.ConnectionTestResponse:
     """Run one real search on a draft, saving nothing. A failed search is a 200 with `ok` false."""
-    draft = connection_test.prepare(snapshots.get_snapshot(row_id), _config_ops(body.ops), body.key or "")
+    draft = connection_test.prepare(loading.get_snapshot(row_id), _config_ops(body.ops), body.key or "")
     result = run_on_engine(request, connection_test.run, draft, body.query or "", by=request.auth)
     response = schemas.ConnectionTestResponse(
         ok=result.failure is None,
         message=result.message,
         milliseconds=result.milliseconds,
         key=result.key or None,
-        mode=draft.source,
+        mode=draft.key_source,
         credits=result.credits,
         attempts=[
             schemas.ConnectionTestAttemptResponse(key=attempt.key_name, outcome=attempt.outcome)
@@ -121,7 +121,7 @@ def entry_response(entry: Snapshot, viewer: Member) -> schemas.EntryResponse:
         writable=store.may_write(viewer, entry),
         available=entry.available,
         ready=entry.ready,
-        key_source=entry.source if entry.plugin.vendor else None,
+        key_source=entry.key_source if entry.plugin.vendor else None,
         obstacle=entry.base_url_problem or None,
     )
 

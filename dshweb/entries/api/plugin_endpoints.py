@@ -10,7 +10,7 @@ from pydantic import Field
 
 from dshweb.core.api import EDIT, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
 from dshweb.core.errors import InvalidInputError
-from dshweb.dsh.sharing import withdrawn_by
+from dshweb.dsh.sharing import ids_withdrawn_by
 from dshweb.entries import plugin_import, plugins
 from dshweb.entries.plugin_import import PluginCandidate
 from dshweb.entries.plugins import Plugin
@@ -95,7 +95,7 @@ def import_dump(request: ApiRequest, rows: str = "", dry_run: DryRun = False) ->
         )
     candidates = plugin_import.from_dump(dump)
     if row_ids := {row.strip() for row in rows.split(",")} - {""}:
-        candidates = plugin_import.chosen(candidates, row_ids)
+        candidates = plugin_import.select_by_name(candidates, row_ids)
     if not dry_run:
         plugin_import.save(candidates, by=request.auth)
     return DumpImportResponse(
@@ -128,7 +128,7 @@ def _effects_response(candidates: list[PluginCandidate]) -> SchemaEffectsRespons
             for entry in entries
             if entry.problems
         ],
-        withdrawn_entries=withdrawn_by(candidates),
+        withdrawn_entries=ids_withdrawn_by(candidates),
         changed_defaults=[
             ChangedDefaultResponse(plugin=candidate.name, **asdict(change))
             for candidate in candidates

@@ -17,8 +17,9 @@ from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import conflicts, drafts, history, store
 from dshweb.entries.forms import ConnectionTestForm, RevisionForm, SwitchForm
-from dshweb.entries.snapshots import Snapshot, get_snapshot
-from dshweb.entries.views.entry_pages import status
+from dshweb.entries.loading import get_snapshot
+from dshweb.entries.snapshots import Snapshot
+from dshweb.entries.views.entry_pages import status_context
 from dshweb.entries.views.posted_form import PostedEntryForm, build_form, locate_problems
 from dshweb.schemaforms.rendering import DEFAULT_FIELD_BUDGET, MAX_FIELD_BUDGET, FieldBudget, RenderedField
 from dshweb.schemaforms.submissions import Submission
@@ -47,9 +48,9 @@ def check(request: PageRequest, row_id: str) -> HttpResponse:
 
 def poll(request: PageRequest, row_id: str) -> HttpResponse:
     entry = get_snapshot(row_id)
-    news = history.since(entry, valid(RevisionForm(request.GET)).cleaned_data["revision"])
+    news = history.list_writes_since(entry, valid(RevisionForm(request.GET)).cleaned_data["revision"])
     context = {"steps": news, "cost": _test_cost(entry), "writable": store.may_write(request.user, entry)}
-    return render(request, "entries/_live.html", status(entry) | context)
+    return render(request, "entries/_live.html", status_context(entry) | context)
 
 
 def test_connection(request: PageRequest, row_id: str) -> HttpResponse:
@@ -68,7 +69,7 @@ def switch(request: PageRequest, row_id: str) -> HttpResponse:
     entry = store.switch(row_id, fields["enabled"], seen=fields["revision"], by=request.user)
     if not request.htmx:
         return redirect("entry", row_id)
-    context = status(entry) | {"writable": True}
+    context = status_context(entry) | {"writable": True}
     if name := entry.plugin.switch:
         node = build_form(entry, request.user).find(name)
         context["switch_field"] = RenderedField(node, FieldBudget(DEFAULT_FIELD_BUDGET))
@@ -109,7 +110,7 @@ def _render_feedback(request: PageRequest, posted: PostedEntryForm, code: int = 
     context["changes"] = len({op.path for op in posted.edits}) or len(posted.submission.unreadable)
     if code == 409 or posted.compared is not None:
         latest = get_snapshot(posted.saved.id)
-        steps = history.since(latest, posted.revision)
+        steps = history.list_writes_since(latest, posted.revision)
         by_others = any(step.revision.author != request.user for step in steps)
         context |= {"latest": latest, "steps": steps, "by_others": by_others, "rows": posted.compare_with(latest)}
     return reswap(render(request, "entries/_feedback.html", context, status=code), "none")
@@ -120,7 +121,12 @@ def _editor_context(request: PageRequest, entry: Snapshot) -> dict[str, Any]:
     budget = FieldBudget(MAX_FIELD_BUDGET if request.GET.get("open") == "all" else DEFAULT_FIELD_BUDGET)
     root = RenderedField(form.root, budget)
     problems = locate_problems(entry, Submission(form), entry.problems) if entry.problems else []
-    return status(entry) | {"field": root, "writable": form.writable, "problems": problems, "cost": _test_cost(entry)}
+    return status_context(entry) | {
+        "field": root,
+        "writable": form.writable,
+        "problems": problems,
+        "cost": _test_cost(entry),
+    }
 
 
 def _test_cost(entry: Snapshot) -> dict[str, str]:

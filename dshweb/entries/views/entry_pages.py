@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from dshweb.alerts import entry_states
 from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
-from dshweb.entries import plugins, snapshots, store
+from dshweb.entries import loading, plugins, store
 from dshweb.entries.forms import NewEntryForm, RevisionForm
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
@@ -20,7 +20,7 @@ from providers.contract import Operation
 
 
 def index(request: PageRequest) -> HttpResponse:
-    team = TeamStatus(snapshots.list_entries())
+    team = TeamStatus(loading.list_entries())
     listed = [entry for entry in team.entries.values() if entry.id != WEB]
     polling = bool(request.htmx)
     context = {"statuses": entry_states.of_entries(listed, team), "services": team.services(), "oob": polling}
@@ -39,9 +39,9 @@ def new(request: PageRequest) -> HttpResponse:
     return render(request, "entries/new.html", {"plugins": offered, "chosen": request.GET.get("plugin")})
 
 
-def status(entry: Snapshot) -> dict[str, Any]:
+def status_context(entry: Snapshot) -> dict[str, Any]:
     """The context for an entry's status card, and for the buttons that would take it out of service."""
-    team = TeamStatus(snapshots.list_entries(built_in_only=True, loaded=entry))
+    team = TeamStatus(loading.list_entries(built_in_only=True, loaded=entry))
     return {
         "entry": entry,
         "status": entry_states.of_entries([entry], team)[0],

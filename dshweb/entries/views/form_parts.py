@@ -17,7 +17,7 @@ from dshweb.core.views.access import PageRequest
 from dshweb.entries.forms import FieldSearchForm, FormPartForm
 from dshweb.entries.views.posted_form import PostedEntryForm
 from dshweb.schemaforms.field_search import find_fields
-from dshweb.schemaforms.nodes import ADDED, Node, SchemaForm, out_of_date, token_of
+from dshweb.schemaforms.nodes import ADDED, Node, SchemaForm, stale_form_error, token_of
 from dshweb.schemaforms.rendering import DEFAULT_FIELD_BUDGET, FieldBudget, RenderedField
 
 
@@ -79,7 +79,7 @@ def _take_action(form: SchemaForm, name: str, act: str) -> SchemaForm:
     elif act in ("null", "empty", "json", "choose"):
         posted[f"m.{name}"] = [act]
     elif act != "branch":
-        raise out_of_date()
+        raise stale_form_error()
     return replace(form, posted=posted)
 
 

@@ -10,13 +10,13 @@ from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import history, store
 from dshweb.entries.forms import RestoreForm
-from dshweb.entries.snapshots import get_snapshot
+from dshweb.entries.loading import get_snapshot
 
 
 def index(request: PageRequest, row_id: str) -> HttpResponse:
     entry = get_snapshot(row_id)
     page = Paginator(history.revisions(entry).values_list("number", flat=True), 20).get_page(request.GET.get("page"))
-    steps = reversed(history.steps(entry, min(page), max(page)))
+    steps = reversed(history.list_writes(entry, min(page), max(page)))
     context = {"entry": entry, "page": page, "steps": steps, "writable": store.may_write(request.user, entry)}
     return render(request, "entries/history.html", context)
 

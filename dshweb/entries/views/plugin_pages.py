@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 
 from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
-from dshweb.dsh.sharing import withdrawn_by
+from dshweb.dsh.sharing import ids_withdrawn_by
 from dshweb.entries import loading, plugin_import, plugins
 from dshweb.entries.forms import PluginImportForm, PluginRemovalForm
 
@@ -32,7 +32,7 @@ def import_plugins(request: PageRequest) -> HttpResponse:
     if not fields["confirm"]:
         usable = [candidate for candidate in candidates if candidate.plugin]
         skipped = [candidate for candidate in candidates if not candidate.plugin]
-        context = {"usable": usable, "skipped": skipped, "withdrawn": withdrawn_by(usable)}
+        context = {"usable": usable, "skipped": skipped, "withdrawn": ids_withdrawn_by(usable)}
         return render(request, "entries/plugins/_preview.html", context)
     chosen = plugin_import.confirm_choice(candidates, fields["row"], form.previewed_bases())
     plugin_import.save(chosen, by=request.user)

@@ -10,9 +10,10 @@ from django.utils.translation import gettext as _
 from dshweb.core.errors import ConflictError, InvalidInputError
 from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
-from dshweb.entries import config_ops, conflicts, diffs, drafts, history, pins, snapshots, store
+from dshweb.entries import config_ops, conflicts, diffs, drafts, history, loading, pins, store
 from dshweb.entries.forms import EditorForm
-from dshweb.entries.snapshots import Snapshot, get_snapshot
+from dshweb.entries.loading import get_snapshot
+from dshweb.entries.snapshots import Snapshot
 from dshweb.schemaforms.documents import ConfigOp, ConfigPath
 from dshweb.schemaforms.nodes import SchemaForm
 from dshweb.schemaforms.submissions import Submission
@@ -133,5 +134,5 @@ def _choices(entry: Snapshot) -> dict[str, list[str]]:
         return {"credential-ref": sorted(pool.name for pool in entry.context.pools.values() if pool.vendor is vendor)}
     if entry.plugin.version:
         return {}
-    entries = snapshots.list_entries(built_in_only=True, loaded=entry)
+    entries = loading.list_entries(built_in_only=True, loaded=entry)
     return {f"{operation}-entry": list(pins.entries_offering(entries, operation)) for operation in pins.PIN_FIELDS}

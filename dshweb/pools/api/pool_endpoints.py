@@ -61,7 +61,7 @@ def change_key(request: ApiRequest, name: str, key_id: int, body: schemas.KeyCha
         if body.reinstate:
             keys.reinstate(pool, key_id, by=request.auth)
         if "shares_account_with" in body.model_fields_set:
-            account_questions.correct(pool, key_id, body.shares_account_with, by=request.auth)
+            account_questions.regroup_key(pool, key_id, body.shares_account_with, by=request.auth)
     return _pool_response(pool)
 
 

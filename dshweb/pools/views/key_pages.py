@@ -78,7 +78,7 @@ def replace_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
 
 def regroup_key(request: PageRequest, name: str, key_id: int) -> HttpResponse:
     with _posted_key(RegroupKeyForm(request.POST), name, key_id) as (key, data):
-        account_questions.correct(key.pool, key_id, data["other"], by=request.user)
+        account_questions.regroup_key(key.pool, key_id, data["other"], by=request.user)
     return redirect("pool", name)
 
 

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
-from dshweb.entries import snapshots, store
+from dshweb.entries import loading, store
 from dshweb.pools import account_questions, gauges, pools
 from dshweb.pools.forms import AccountAnswerForm, KeyTestForm, StrategyForm
 from dshweb.pools.models import Pool, Strategy
@@ -36,7 +36,7 @@ def poll_pool(request: PageRequest, name: str, **more: Any) -> HttpResponse:
 
 
 def _context(request: PageRequest, pool: Pool) -> dict[str, Any]:
-    entries, gauge = snapshots.list_entries(built_in_only=True), gauges.pool_gauge(pool)
+    entries, gauge = loading.list_entries(built_in_only=True), gauges.pool_gauge(pool)
     page = Paginator(pool.keys.order_by("position").only("pool"), KEYS_PER_PAGE).get_page(request.GET.get("page"))
     on_page = pool.keys.filter(pk__in=[key.pk for key in page])
     return {
@@ -44,7 +44,7 @@ def _context(request: PageRequest, pool: Pool) -> dict[str, Any]:
         "gauge": gauge,
         "page": page,
         "rows": gauges.key_gauges(pool, on_page.order_by("position")),
-        "question": account_questions.question(pool, gauge.unsure_accounts[0]) if gauge.unsure_accounts else None,
+        "question": account_questions.get_question(pool, gauge.unsure_accounts[0]) if gauge.unsure_accounts else None,
         "users": [entry for entry in entries.values() if entry.pool_name == pool.name],
         "reader": routes.entry_for_usage_checks(entries, pool.name),
         "strategies": Strategy.choices,
@@ -77,7 +77,7 @@ def test_next_key(request: PageRequest, name: str) -> HttpResponse:
 
 def answer_question(request: PageRequest, name: str) -> HttpResponse:
     data = valid(AccountAnswerForm(request.POST)).cleaned_data
-    account_questions.answer(
+    account_questions.record_answer(
         pools.get(name), data["account"], shared=data["shared"], seen=data["seen"], by=request.user
     )
     return poll_pool(request, name)

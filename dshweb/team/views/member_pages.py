@@ -96,7 +96,7 @@ def _links_context(request: PageRequest, member: Member | None = None) -> dict[s
     """The open links, or those for one member, newest first. Each has its URL if its maker has not dismissed that."""
     pending = links.pending().filter(member=member) if member else links.pending().exclude(issuer=None, member=None)
     codes = [(link, new_secrets.of(request, link)) for link in pending.reverse()]
-    return {"links": [(link, code and links.url(request, code)) for link, code in codes]}
+    return {"links": [(link, code and links.join_url(request, code)) for link, code in codes]}
 
 
 def _remaining_links(request: PageRequest) -> HttpResponse:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dshweb.core.errors import InstallationError
 from dshweb.core.vault import master_key
 from dshweb.core.vault.cipher import DecryptionError, fingerprint_in
-from dshweb.core.vault.models import Sealed
+from dshweb.core.vault.models import SealedModel
 from tests.support.site import Site
 
 KEY, OTHER = master_key.parse("a" * 32, "a test"), master_key.parse("b" * 32, "a test")
@@ -42,7 +42,7 @@ def test_a_key_file_saved_by_a_windows_editor_is_the_same_key(tmp_path):
 
 
 def test_no_two_kinds_of_row_share_a_name():
-    kinds = [model for model in apps.get_models() if issubclass(model, Sealed)]
+    kinds = [model for model in apps.get_models() if issubclass(model, SealedModel)]
     assert len({model(pk=1).row for model in kinds}) == len(kinds) > 2
 
 
