@@ -98,7 +98,7 @@ def test_messages_are_retried_in_order_and_one_webhook_holds_up_no_other(clock, 
         await asyncio.gather(delivery.send_due(engine), delivery.send_due(engine))
 
     for wait, failure in zip(
-        delivery.WAITS,
+        delivery.RETRY_DELAYS,
         [SimulatedResponse(500), SimulatedResponse(0), SimulatedResponse(404, b"no_service")],
         strict=False,
     ):
@@ -122,7 +122,7 @@ def test_a_message_is_given_up_in_the_end_and_a_passing_test_ends_its_wait(clock
     add_an_entry_without_a_key(site, youcom)
     incidents.review()
     chat.script(*[SimulatedResponse(500)] * 13)
-    for _try in range(len(delivery.WAITS) + 1):
+    for _try in range(len(delivery.RETRY_DELAYS) + 1):
         site.run(delivery.send_due)
         clock.shift(timedelta(days=1))
     assert not Delivery.objects.exists()

@@ -118,7 +118,7 @@ def test_a_conflict_shows_three_sides_and_each_clash_is_a_choice(site, router):
     router.get_by_label("Note").fill("mine")
     router.get_by_label("Password").fill("hush-typed")
     site.configure("router", retries=5, verbose=False)
-    expect(router.locator("#news")).to_contain_text(re.compile(r"admin edited it.*Retries: not set → 5", re.S))
+    expect(router.locator("#news")).to_contain_text(re.compile(r"admin edited it.*Retries:\s+not set\s+→\s+5", re.S))
 
     router.get_by_role("button", name="Save").click()
     clash = router.locator("#conflict tr", has_text="Retries")

@@ -63,7 +63,7 @@ def test_the_browser_chooses_the_language_until_the_switch_is_used(site):
     assert '<html lang="zh-hans">' in page
     assert "<h1>概览</h1>" in page
 
-    switch, language = re.search(r'action="([^"]+)">\s*<input[^\n]+\s*<button[^>]+value="([^"]+)"', page).groups()
+    switch, language = re.search(r'action="([^"]+)">(?:\s*<input[^>]+>)+\s*<button[^>]+value="([^"]+)"', page).groups()
     assert browser.submit(switch, htmx=False, language=language, next="/pools/").headers["Location"] == "/pools/"
     assert "<h1>Overview</h1>" in browser.get("/").text
 

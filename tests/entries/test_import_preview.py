@@ -18,7 +18,7 @@ def preview(browser, schema, **fields):
 
 
 def confirm(browser, schema, page):
-    row = re.search(r'name="row" value="([^"]*)"', page)[1]
+    row = re.search(r'name="row"\s+value="([^"]*)"', page)[1]
     return browser.submit("/plugins/import/", Controls(page).data, text=json.dumps(schema), confirm="yes", row=row)
 
 
@@ -89,7 +89,7 @@ def test_the_preview_names_each_changed_default_but_no_secret(site, browser):
     newer = schema(2, writeOnly=True)
 
     page = preview(browser, newer, name="mine")
-    assert re.search(r"<code>timeout</code> changes:\s*<code>1</code> → <code>2</code>", page)
+    assert re.search(r"<code>timeout</code> changes:\s*<code>1</code>\s+→\s+<code>2</code>", page)
     assert "hush" not in page
     answer = site.api("POST", "plugins?dryRun=true", {"name": "mine", "schema": newer})
     assert {".".join(one["path"]): (one["before"], one["after"]) for one in answer["changedDefaults"]} == {

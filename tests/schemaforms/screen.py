@@ -55,7 +55,7 @@ class Screen:
         self._show(answer.text)
 
     def _show(self, page):
-        self.html = re.search(r'<form id="editor".*?</form>', page, re.S)[0]
+        self.html = re.search(r'<form\s+id="editor".*?</form>', page, re.S)[0]
         self.controls = Controls(self.html)
         self.data = self.controls.data
 
