@@ -178,6 +178,7 @@ class Vendor(ABC):
     other_hosts: tuple[str, ...] = ()  # the vendor's own origins, apart from that of `default_base`
     key_variables: tuple[str, ...] = ()  # environment variables for its keys; the first names the default pool
     key_prefix = ""  # how all of its keys begin, if they begin alike
+    key_header = ""  # the header that carries a key, if it is not sent as a bearer token
     client_key_fields: tuple[str, ...] = ()  # where its clients may put a key, apart from the usual places
     keys_page = ""  # where people get a key
     meter = Meter()
@@ -216,7 +217,9 @@ class Vendor(ABC):
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         """The headers that authenticate a request. The key is None only for an operation in `keyless`."""
-        return {"Authorization": f"Bearer {key.reveal()}"} if key else {}
+        if key is None:
+            return {}
+        return {self.key_header: key.reveal()} if self.key_header else {"Authorization": f"Bearer {key.reveal()}"}
 
     def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
         raise BadRequestError(f"{self.name} cannot fetch pages.")

@@ -12,7 +12,8 @@ _ESCAPABLE = re.compile(r"[^\w.-]")
 _HEADER_SAFE = re.compile(r"[!-~]{1,512}")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{16}")
 _CASE_OR_DIGIT_CHANGE = re.compile(r"[a-z](?=[A-Z])|[0-9](?=[A-Za-z])")  # common in keys, and rare in words
-MIN_MASKED_LENGTH = 8  # a shorter secret would be match in ordinary words
+MIN_MASKED_LENGTH = 8  # a shorter secret would also match inside ordinary words
+TOKEN_PREFIX = "dshw_"
 
 
 @cache
@@ -98,6 +99,3 @@ def _mask_if_random(match: re.Match[str]) -> str:
     if _LONG_RUN.search(body) or (len(body) >= 20 and len(_CASE_OR_DIGIT_CHANGE.findall(body)) >= 3):
         return match[0].removesuffix(prefix + body) + Secret(prefix + body).mask
     return match[0]
-
-
-TOKEN_PREFIX = "dshw_"

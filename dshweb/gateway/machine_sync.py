@@ -41,11 +41,9 @@ async def get_team(request: GatewayRequest) -> Json:
 async def report(request: GatewayRequest) -> Json:
     body, token = _parse_body(MachineReport, request), request.caller.token
     assert token
-    synced = (
-        None
-        if body.revisions is None
-        else machines.SyncReport(body.revisions, body.digests, body.skipped, body.reasons)
-    )
+    synced = None
+    if body.revisions is not None:
+        synced = machines.SyncReport(body.revisions, body.digests, body.skipped, body.reasons)
     await in_thread(machines.record_report, token, body.machine, body.name, tools=body.tools, synced=synced)
     return {}
 

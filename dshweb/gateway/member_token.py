@@ -29,7 +29,5 @@ def extract(scope: Scope, body: Json) -> tuple[str, QueryParams]:
     """Return the token, and the query string's parameters without it. It is also removed from `body`."""
     pairs = parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
     candidates = remove_from_body(body) + [value for name, value in pairs if name in _FIELDS]
-    token = _find_in_headers(scope) or next(
-        (value.strip() for value in candidates if isinstance(value, str) and value), ""
-    )
-    return token, [(name, value) for name, value in pairs if name not in _FIELDS]
+    token = _find_in_headers(scope) or next((value for value in candidates if isinstance(value, str) and value), "")
+    return token.strip(), [(name, value) for name, value in pairs if name not in _FIELDS]

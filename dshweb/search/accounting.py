@@ -40,9 +40,10 @@ class CallRef:
 
 
 @dataclass(slots=True)
-class AttemptPlan:
+class ReserveJob:
     """What an attempt needs."""
 
+    call: CallRef
     entry_id: str
     is_fallback: bool
     credits: int = 0  # the most that it can cost
@@ -52,13 +53,16 @@ class AttemptPlan:
     is_retry: bool = False
     error: CallError | None = None  # if the entry has refused it already, so that it is only to be recorded
 
+    def gauge_amount(self, credits: int) -> float:
+        return self.pool.vendor.meter.amount(self.call.operation, credits) if self.pool else 0
+
 
 @dataclass(slots=True)
 class Reservation:
     """An attempt that has its key and its credits, or the error that refused it."""
 
-    call: CallRef
-    plan: AttemptPlan
+    call: CallRef  # which now has its id
+    job: ReserveJob
     attempt_id: int
     reserved_at: datetime
     credential: Credential | None
@@ -82,12 +86,6 @@ class AttemptResult:
     milliseconds: int = 0
     status: int | None = None
     key_failure: VendorFailure | None = None  # the vendor's verdict, if it is about the key
-
-
-@dataclass(slots=True)
-class ReserveJob:
-    call: CallRef
-    plan: AttemptPlan
 
 
 @dataclass(slots=True)
@@ -135,22 +133,22 @@ def _reserve(jobs: list[ReserveJob], ids: Iterator[int], now: datetime) -> list[
     member_budgets = budgets.BatchBudgets([job.call.caller.member for job in jobs], now)
     keys_needed: Counter[Pool] = Counter()
     for job in jobs:
-        if job.plan.pool:
-            keys_needed[job.plan.pool] += 1 + len(job.plan.tried_keys)
+        if job.pool:
+            keys_needed[job.pool] += 1 + len(job.tried_keys)
     selectors = {pool: KeySelector(pool, count, now) for pool, count in keys_needed.items()}
 
     reservations = []
     for job, attempt_id in zip(jobs, ids, strict=False):
-        credential, error = None, job.plan.error
+        credential, error = None, job.error
         if error is None:
             try:
-                member_budgets.check(job.call.caller.member, job.plan.credits)
-                credential = job.plan.credential or _take_key(job, attempt_id, selectors, now)
-                member_budgets.reserve(job.call.caller.member, job.plan.credits)
+                member_budgets.check(job.call.caller.member, job.credits)
+                credential = job.credential or _take_key(job, attempt_id, selectors, now)
+                member_budgets.reserve(job.call.caller.member, job.credits)
             except CallError as refusal:
                 error = refusal
         call = CallRef(job.call.caller, job.call.operation, job.call.id or attempt_id)
-        reservations.append(Reservation(call, job.plan, attempt_id, now, credential, error))
+        reservations.append(Reservation(call, job, attempt_id, now, credential, error))
 
     member_budgets.save()
     _count_key_use(reservations)
@@ -161,22 +159,16 @@ def _reserve(jobs: list[ReserveJob], ids: Iterator[int], now: datetime) -> list[
 
 def _take_key(job: ReserveJob, attempt_id: int, selectors: dict[Pool, KeySelector], now: datetime) -> Credential:
     """A suspended key that is due for a trial comes first, and otherwise the next in the pool's order."""
-    plan, operation = job.plan, job.call.operation
-    assert plan.pool
-    selector, meter, credential = selectors[plan.pool], plan.pool.vendor.meter, None
+    assert job.pool
+    selector, credential = selectors[job.pool], None
     if job.call.is_connection_test:
-        credential = selector.take_for_connection_test(plan.tried_keys)
-    elif not plan.tried_keys and meter.counts(operation):
+        credential = selector.take_for_connection_test(job.tried_keys)
+    elif not job.tried_keys and job.pool.vendor.meter.counts(job.call.operation):
         credential = selector.take_for_trial()
-    credential = credential or selector.take(plan.tried_keys, attempt_id, meter.amount(operation, plan.credits))
+    credential = credential or selector.take(job.tried_keys, attempt_id, job.gauge_amount(job.credits))
     if credential is None:
-        raise selection.no_key_error(plan.pool, now)
+        raise selection.no_key_error(job.pool, now)
     return credential
-
-
-def _gauge_amount(reservation: Reservation, credits: int) -> float:
-    pool = reservation.plan.pool
-    return pool.vendor.meter.amount(reservation.call.operation, credits) if pool else 0
 
 
 def _count_key_use(reservations: list[Reservation]) -> None:
@@ -184,7 +176,7 @@ def _count_key_use(reservations: list[Reservation]) -> None:
     turns = {}
     for reservation in reservations:
         if key_id := reservation.key_id:
-            amounts[key_id] += _gauge_amount(reservation, reservation.plan.credits)
+            amounts[key_id] += reservation.job.gauge_amount(reservation.job.credits)
             if not reservation.call.is_connection_test:
                 turns[key_id] = reservation.attempt_id
     selection.add_usage(amounts, turns)
@@ -193,24 +185,24 @@ def _count_key_use(reservations: list[Reservation]) -> None:
 def _insert_rows(reservations: list[Reservation], now: datetime) -> None:
     calls, attempts, started_at = [], [], to_db_time(now)
     for reservation in reservations:
-        call, plan, error = reservation.call, reservation.plan, reservation.error
+        call, job, error = reservation.call, reservation.job, reservation.error
         assert call.id
         if call.id == reservation.attempt_id:
-            calls.append(_call_row(call, call.id, started_at, plan.entry_id, PENDING))
-        if error and plan.tried_keys:  # it only ran out of keys, which its earlier attempts already show
+            calls.append(_call_row(call, call.id, started_at, job.entry_id, PENDING))
+        if error and job.tried_keys:  # it only ran out of keys, which its earlier attempts already show
             continue
         attempts.append(
             sql.NewAttempt(
                 id=reservation.attempt_id,
                 call_id=call.id,
                 started_at=started_at,
-                entry=plan.entry_id,
-                fallback=plan.is_fallback,
-                pool_id=plan.pool.pk if plan.pool else None,
+                entry=job.entry_id,
+                fallback=job.is_fallback,
+                pool_id=job.pool.pk if job.pool else None,
                 key_id=reservation.key_id,
                 credential=reservation.key_name,
                 outcome=error.cause.value if error else PENDING,
-                credits=0 if error else plan.credits,
+                credits=0 if error else job.credits,
             )
         )
     sql.insert_rows(calls, attempts)
@@ -242,9 +234,9 @@ def _settle(jobs: list[SettleJob], now: datetime) -> None:
     answered_calls, as_reserved = [], []
     member_corrections: Counter[tuple[int, date]] = Counter()
     key_corrections: defaultdict[int, float] = defaultdict(float)
-    for job in jobs:
-        reservation, result = job.reservation, job.result
-        call, reserved = reservation.call, reservation.plan.credits
+    for settled in jobs:
+        reservation, result = settled.reservation, settled.result
+        call, reserved = reservation.call, reservation.job.credits
         assert call.id
         row = sql.FinishedAttempt(
             str(result.outcome), result.status, result.milliseconds, result.credits, reservation.attempt_id
@@ -254,10 +246,10 @@ def _settle(jobs: list[SettleJob], now: datetime) -> None:
         elif sql.finish_attempt(row):
             member_corrections[call.caller.member.pk, reservation.reserved_at.date()] += result.credits - reserved
             if key_id := reservation.key_id:
-                key_corrections[key_id] += _gauge_amount(reservation, result.credits)
-                key_corrections[key_id] -= _gauge_amount(reservation, reserved)
+                key_corrections[key_id] += reservation.job.gauge_amount(result.credits)
+                key_corrections[key_id] -= reservation.job.gauge_amount(reserved)
         if result.outcome == OK:
-            answered_calls.append(sql.FinishedCall(OK, reservation.plan.entry_id, result.milliseconds, call.id))
+            answered_calls.append(sql.FinishedCall(OK, reservation.job.entry_id, result.milliseconds, call.id))
         _update_key_state(reservation, result, now)
     sql.finish_rows(answered_calls, as_reserved)
     budgets.charge(member_corrections)
@@ -265,10 +257,10 @@ def _settle(jobs: list[SettleJob], now: datetime) -> None:
 
 
 def _update_key_state(reservation: Reservation, result: AttemptResult, now: datetime) -> None:
-    credential, plan = reservation.credential, reservation.plan
+    credential, job = reservation.credential, reservation.job
     assert credential
-    may_change = plan.pool is not None and not reservation.call.is_connection_test
-    if result.outcome == OK and (credential.on_trial or (plan.is_retry and may_change)):
+    may_change = job.pool is not None and not reservation.call.is_connection_test
+    if result.outcome == OK and (credential.on_trial or (job.is_retry and may_change)):
         selection.reinstate_key(credential, reservation.reserved_at)
     elif result.key_failure and may_change:
         selection.suspend_key(credential, result.key_failure, now)

@@ -5,16 +5,7 @@ from typing import Any
 
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.db.threads import Batcher
-from dshweb.search.accounting import (
-    AttemptPlan,
-    AttemptResult,
-    CallRef,
-    FailCallJob,
-    Job,
-    Reservation,
-    ReserveJob,
-    SettleJob,
-)
+from dshweb.search.accounting import AttemptResult, CallRef, FailCallJob, Job, Reservation, ReserveJob, SettleJob
 from dshweb.usage.models import OK
 
 
@@ -27,9 +18,9 @@ class CallRecord:
         self._entry_id = ""  # of its latest attempt
         self._has_ended = False
 
-    async def reserve(self, plan: AttemptPlan) -> Reservation:
-        self._entry_id = plan.entry_id
-        self._reserving = self._writer.submit(ReserveJob(self.call, plan))
+    async def reserve(self, job: ReserveJob) -> Reservation:
+        self._entry_id = job.entry_id
+        self._reserving = self._writer.submit(job)
         reservation = await asyncio.shield(self._reserving)  # if the caller hangs up now, `abort` needs the result
         self._reserving, self.call = None, reservation.call
         return reservation

@@ -26,9 +26,7 @@ NO_SUCH_TOOL = "There is no such tool, or the team has it switched off."
 class CallRequest(ABC, Generic[Answer]):
     """Its fields come straight from a client's JSON, so each kind checks its own, and raises `CallError`."""
 
-    @property
-    @abstractmethod
-    def operation(self) -> Operation: ...
+    operation: Operation
 
     @abstractmethod
     def plan(self, config: CachedConfig) -> Route:
@@ -91,9 +89,8 @@ class NativeRequest(CallRequest[bytes]):
     params: QueryParams
     body: Json
 
-    @property
-    def operation(self) -> Operation:
-        return self.route.operation
+    def __post_init__(self) -> None:
+        self.operation = self.route.operation
 
     def plan(self, config: CachedConfig) -> Route:
         return Route([routes.entry_for_vendor(config.entries, self.vendor, self.operation)])

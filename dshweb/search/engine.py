@@ -18,7 +18,7 @@ from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
 from dshweb.routing import remedies
 from dshweb.search import accounting
-from dshweb.search.accounting import AttemptPlan, CallRef, SettleJob
+from dshweb.search.accounting import CallRef, ReserveJob, SettleJob
 from dshweb.search.call_record import CallRecord
 from dshweb.search.call_requests import CallRequest
 from dshweb.search.callers import CachedConfig, Caller, ConfigCache
@@ -105,13 +105,12 @@ class Engine:
         except BadRequestError as error:
             raise CallError(Cause.BAD_REQUEST, str(error), entry_id=entry.id) from None
         timeout_ms = entry.value.get("searchTimeoutMs") if request.operation is Operation.SEARCH else None
-        deadline = asyncio.get_running_loop().time() + (
-            timeout_ms / 1000 if timeout_ms else vendor_request.limits.seconds
-        )
+        seconds = timeout_ms / 1000 if timeout_ms else vendor_request.limits.seconds
+        deadline = asyncio.get_running_loop().time() + seconds
 
         queue = self._queue_of(entry, record.call.caller.config)
         if refusal := entry.call_error(request.operation) or await queue.enter(deadline):
-            await record.reserve(AttemptPlan(entry.id, is_fallback, error=refusal))
+            await record.reserve(ReserveJob(record.call, entry.id, is_fallback, error=refusal))
             raise refusal
         try:
             return await Failover(self.client, record, entry, is_fallback, vendor_request, deadline).run()

@@ -8,7 +8,7 @@ from dshweb.core.causes import CallError, Cause
 from dshweb.core.outbound.http_client import HttpClient
 from dshweb.entries.snapshots import KeySource, Snapshot
 from dshweb.pools.selection import Credential
-from dshweb.search.accounting import AttemptPlan, AttemptResult
+from dshweb.search.accounting import AttemptResult, ReserveJob
 from dshweb.search.call_record import CallRecord
 from dshweb.search.sending import VendorError, milliseconds_since, send_attempt
 from providers.contract import VendorRequest
@@ -74,10 +74,9 @@ class Failover(Generic[Answer]):
         pool = self.entry.pool if self.entry.key_source is KeySource.POOL else None
         is_retry = False
         while True:
+            call, credits = self.record.call, self.request.credits
             reservation = await self.record.reserve(
-                AttemptPlan(
-                    self.entry.id, self.is_fallback, self.request.credits, pool, self.tried_keys, credential, is_retry
-                )
+                ReserveJob(call, self.entry.id, self.is_fallback, credits, pool, self.tried_keys, credential, is_retry)
             )
             if reservation.error:
                 raise reservation.error
@@ -90,7 +89,7 @@ class Failover(Generic[Answer]):
                     self.client, self.entry.vendor, self.request, credential.secret, self.deadline
                 )
             except BaseException:  # the caller has hung up, but the vendor may bill the attempt all the same
-                aborted = AttemptResult(Cause.ABORTED, self.request.credits, milliseconds_since(started))
+                aborted = AttemptResult(Cause.ABORTED, credits, milliseconds_since(started))
                 await self.record.settle(reservation, aborted)
                 raise
             await self.record.settle(reservation, result)

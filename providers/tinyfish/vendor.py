@@ -18,7 +18,6 @@ from providers.contract import (
 )
 from providers.replies import BadRequestError, Json, Reply, count_urls, dig, error_text, objects, required_number, text
 from providers.results import FetchedPage, SearchResults, Source, UsageReport, collect_results
-from providers.secret import Secret
 
 _FETCH_HOST = "https://api.fetch.tinyfish.ai"
 _PARAMETERS = {"location": "location", "language": "language", "domainType": "domain_type"}
@@ -31,13 +30,11 @@ class TinyFish(Vendor):
     default_base = "https://api.search.tinyfish.ai"
     other_hosts = (_FETCH_HOST,)
     key_prefix = "sk-tinyfish-"
+    key_header = "X-API-Key"
     key_variables = ("TINYFISH_API_KEY",)
     keys_page = "https://agent.tinyfish.ai"
     # Fetches draw on an allowance of their own. The price beyond the free allowance is not published.
     meter = Meter("calls", "day", max_checks=60, per_seconds=60, uncounted=frozenset({Operation.FETCH}))
-
-    def headers(self, key: Secret | None) -> dict[str, str]:
-        return {"X-API-Key": key.reveal()} if key else {}
 
     def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         def read(reply: Reply) -> SearchResults:  # TinyFish takes no result count, so the list is cut here

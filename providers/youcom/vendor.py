@@ -35,7 +35,6 @@ from providers.replies import (
     text,
 )
 from providers.results import FetchedPage, SearchResults, Source, UsageReport, collect_results
-from providers.secret import Secret
 
 _BILLING_HOST = "https://api.you.com"
 _BALANCE_PATH = "/v1/billing/account_balance"
@@ -50,12 +49,10 @@ class YouCom(Vendor):
     default_base = "https://ydc-index.io"
     other_hosts = (_BILLING_HOST,)
     key_prefix = "ydc-sk-"
+    key_header = "X-API-Key"
     key_variables = ("YDC_API_KEY",)
     keys_page = "https://you.com/platform/api-keys"
     meter = Meter("balance", list_prices=_LIST_PRICES, search_pays_for_pages=True)
-
-    def headers(self, key: Secret | None) -> dict[str, str]:
-        return {"X-API-Key": key.reveal()} if key else {}
 
     def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         count = limit or config.get("numResults")
@@ -78,9 +75,8 @@ class YouCom(Vendor):
             raise BadRequestError("The page could not be read.")
 
         body = {"urls": [url], "formats": ["markdown"]}
-        return VendorRequest(
-            Operation.FETCH, "POST", self.url_for(config, "/v1/contents"), read, body=body, billed=_pages
-        )
+        endpoint = self.url_for(config, "/v1/contents")
+        return VendorRequest(Operation.FETCH, "POST", endpoint, read, body=body, billed=_pages)
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         url = self.url_for(config, _BALANCE_PATH, default_url=_BILLING_HOST + _BALANCE_PATH)
@@ -117,10 +113,9 @@ class YouCom(Vendor):
             return 1 + min(live_pages, sum(bool(item.get("contents")) for item in _results(reply)))
 
         parameters = dict(query) | body
-        full_pages = dig(parameters, "extraction", "extraction_mode") == "full_page" or bool(
-            parameters.get("livecrawl")
-        )
-        crawls = full_pages and dig(parameters, "extraction", "extraction_source") != "cache"
+        extraction = parameters.get("extraction")
+        full_pages = dig(extraction, "extraction_mode") == "full_page" or bool(parameters.get("livecrawl"))
+        crawls = full_pages and dig(extraction, "extraction_source") != "cache"
         live_pages = len(_SECTIONS) * _max_section_size(parameters) if crawls else 0
         url = self.url_for(config, "/v1/search")
         return VendorRequest(
