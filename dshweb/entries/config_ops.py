@@ -9,21 +9,10 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from dshweb.core import merging
-from dshweb.core.errors import InvalidInputError
 from dshweb.entries import read_only
 from dshweb.entries.snapshots import Snapshot
 from dshweb.schemaforms import documents, secret_merging
-from dshweb.schemaforms.documents import Config, ConfigOp, ConfigPath, value_at
-
-
-class InvalidConfigError(InvalidInputError):
-    """It keeps each problem under its path, because a name may have dots in it and a form must find the field."""
-
-    def __init__(self, problems: dict[ConfigPath, str]) -> None:
-        fields = {documents.dotted(path): problem for path, problem in problems.items()}
-        listed = [f"{field}: {problem}" if field else problem for field, problem in fields.items()]
-        super().__init__(" ".join(listed[:10]), fields)
-        self.problems = problems
+from dshweb.schemaforms.documents import Config, ConfigOp, ConfigPath, InvalidConfigError, value_at
 
 
 def apply_ops(entry: Snapshot, ops: Iterable[ConfigOp]) -> Snapshot:
@@ -78,7 +67,7 @@ class _Layers:
         """Where setting this value would make the entry invalid: paths inside the value, and () for anywhere else."""
         trial = apply_ops(self.to_snapshot(), [ConfigOp("set", path, value, exact=True)])
         places = trial.problems.keys() - self.entry.problems.keys()
-        return {place[len(path) :] if place[: len(path)] == path else () for place in places}
+        return {place[len(path) :] if documents.is_within(place, path) else () for place in places}
 
     def _unset(self, op: ConfigOp) -> None:
         """`remove` clears the base too. So does `unset` on a secret, which would otherwise stay in force unseen."""

@@ -7,41 +7,30 @@ from django.utils.translation import gettext as _
 
 from dshweb.entries import config_ops, diffs
 from dshweb.entries.snapshots import Snapshot
-from dshweb.schemaforms.documents import MISSING, ConfigOp, ConfigPath, differences, json_equal, value_at
+from dshweb.schemaforms import documents
+from dshweb.schemaforms.documents import ConfigOp, ConfigPath, differences, is_within, prefixes, value_at
 from dshweb.schemaforms.nodes import token_of
 
 
 @dataclass(frozen=True)
 class ConflictRow:
     path: ConfigPath
+    key: str  # the path, as it is spelled in the names of the form's inputs
     label: str
     was: str
     theirs: str  # "" if they left it alone
     mine: str
     clash: bool  # both changed it, to different values
-    kept: str = ""  # the side that was chosen in a clash: "theirs", "mine", or none yet
-
-    @property
-    def key(self) -> str:
-        return _key(self.path)
-
-
-@dataclass(frozen=True)
-class ConflictChoices:
-    sides: Mapping[str, str]  # "theirs" or "mine", by the key of a row
-    compared: Snapshot  # what "theirs" was when they were chosen
-
-    def side(self, path: ConfigPath, theirs: Snapshot) -> str:
-        """The side that was chosen here. A choice of "mine" lapses if they have changed the value again since."""
-        side = self.sides.get(_key(path), "")
-        still_holds = side == "theirs" or (side == "mine" and _agree(self.compared, theirs, path))
-        return side if still_holds else ""
+    kept: str  # the side that was chosen in a clash: "theirs", "mine", or none yet
 
 
 def compare(
-    was: Snapshot, theirs: Snapshot, ops: Sequence[ConfigOp], choices: ConflictChoices | None = None
+    was: Snapshot, theirs: Snapshot, ops: Sequence[ConfigOp], sides: Mapping[str, str], compared: Snapshot
 ) -> list[ConflictRow]:
-    """A row for each field that either side changed. A change inside another changed field joins that one's row."""
+    """A row for each field that either side changed. A change inside another changed field joins that one's row.
+
+    `sides` has the choices made so far, by the key of a row. `compared` is what "theirs" was when they were made.
+    """
     mine = config_ops.apply_ops(was, ops)
     secrets = {*was.secret_paths, *theirs.secret_paths, *mine.secret_paths}
     their_changes = [*differences(was.base, theirs.base), *differences(was.user, theirs.user)]
@@ -50,16 +39,19 @@ def compare(
     changed = dict.fromkeys([*their_paths, *my_paths])
     rows = []
     for path in changed:
-        if any(path[:length] in changed for length in range(1, len(path))):
+        if any(outer in changed for outer in prefixes(path)[1:-1]):
             continue
-        by_them = any(other[: len(path)] == path for other in their_paths)
-        by_me = any(other[: len(path)] == path for other in my_paths)
+        by_them = any(is_within(other, path) for other in their_paths)
+        by_me = any(is_within(other, path) for other in my_paths)
         clash = by_them and by_me and not _agree(theirs, mine, path)
-        kept = choices.side(path, theirs) if clash and choices else ""
+        key = ".".join(map(token_of, path))
+        side = sides.get(key, "") if clash else ""
+        # A choice of "mine" lapses if they have changed the value again since.
+        kept = side if side == "theirs" or (side == "mine" and _agree(compared, theirs, path)) else ""
         their_text = _new_value_text(was, theirs, path) if by_them else ""
         my_text = _new_value_text(was, mine, path) if by_me else ""
         old_text = diffs.value_text(was, path)
-        rows.append(ConflictRow(path, diffs.label(was, path), old_text, their_text, my_text, clash, kept))
+        rows.append(ConflictRow(path, key, diffs.label(was, path), old_text, their_text, my_text, clash, kept))
     return rows
 
 
@@ -70,30 +62,22 @@ def resolve(was: Snapshot, rows: Sequence[ConflictRow], ops: Sequence[ConfigOp])
     for row in rows:
         if row.kept == "theirs":
             continue
-        row_ops = [op for op in ops if op.path[: len(row.path)] == row.path]
+        row_ops = [op for op in ops if is_within(op.path, row.path)]
         if row.clash and all(op.path != row.path for op in row_ops):
             # They replaced the value that these operations reach into, so mine must be written whole.
-            row_ops = [*(op for op in row_ops if op.op == "remove"), _op_to_write(mine, row.path)]
+            whole = documents.op_to_write(row.path, value_at(mine.user, row.path))
+            row_ops = [*(op for op in row_ops if op.op == "remove"), whole]
         resolved += row_ops
     return resolved
 
 
 def _agree(one: Snapshot, other: Snapshot, path: ConfigPath) -> bool:
-    return json_equal(value_at(diffs.in_force(one), path), value_at(diffs.in_force(other), path))
-
-
-def _op_to_write(entry: Snapshot, path: ConfigPath) -> ConfigOp:
-    value = value_at(entry.user, path)
-    return ConfigOp("unset", path, exact=True) if value is MISSING else ConfigOp("set", path, value, exact=True)
-
-
-def _key(path: ConfigPath) -> str:
-    return ".".join(map(token_of, path))
+    return documents.json_equal(value_at(diffs.in_force(one), path), value_at(diffs.in_force(other), path))
 
 
 def _cut_at_secret(secrets: Collection[ConfigPath], path: ConfigPath) -> ConfigPath:
     """Shorten a path that leads into a secret, because a secret is compared whole."""
-    return next((path[:length] for length in range(len(path)) if path[:length] in secrets), path)
+    return next((place for place in prefixes(path) if place in secrets), path)
 
 
 def _new_value_text(was: Snapshot, now: Snapshot, path: ConfigPath) -> str:

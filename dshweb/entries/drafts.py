@@ -7,12 +7,12 @@ from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
 from dshweb.entries import loading, pins, read_only
-from dshweb.entries.config_ops import InvalidConfigError, apply_ops
+from dshweb.entries.config_ops import apply_ops
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
 from dshweb.pools import paste, pools
 from dshweb.schemaforms import documents
-from dshweb.schemaforms.documents import MISSING, Config, ConfigOp, ConfigPath, value_at
+from dshweb.schemaforms.documents import MISSING, Config, ConfigOp, ConfigPath, InvalidConfigError, value_at
 from providers.contract import Operation
 
 _FIELDS_NAMING_ENTRIES = {field: op for op, field in pins.PIN_FIELDS.items()} | {"fallbacks": Operation.SEARCH}
@@ -36,7 +36,6 @@ def _uncovers_invalid_base(op: ConfigOp, draft: Snapshot) -> bool:
 
 
 def ops_between(before: Snapshot, after: Snapshot) -> list[ConfigOp]:
-    """The operations that turn one draft into another."""
     removed = [path for path, _old, new in documents.differences(before.base, after.base) if new is MISSING]
     return documents.build_ops(removed, before.user, after.user)
 

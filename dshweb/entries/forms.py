@@ -14,7 +14,7 @@ def _hidden_text_field() -> forms.CharField:
     return forms.CharField(required=False, strip=False, widget=forms.HiddenInput)
 
 
-def _values_with_prefix(form: forms.Form, prefix: str) -> dict[str, str]:
+def values_with_prefix(form: forms.Form, prefix: str) -> dict[str, str]:
     return {name.removeprefix(prefix): value for name, value in form.data.items() if name.startswith(prefix)}
 
 
@@ -36,9 +36,6 @@ class EditorForm(RevisionForm):
     onto = hidden_number(required=False)  # the revision that "Apply my changes on top" saves onto
     schema = _hidden_text_field()  # the version of the plugin's schema that the fields were drawn from
     sent = _hidden_text_field()
-
-    def chosen_sides(self) -> dict[str, str]:
-        return _values_with_prefix(self, "keep.")
 
 
 class FormPartForm(forms.Form):
@@ -74,9 +71,6 @@ class PluginImportForm(forms.Form):
         if bool(upload) == bool(text):
             raise InvalidInputError(_("Either choose a file or paste its text."))
         return schema_files.parse_json(upload.read() if upload else text)
-
-    def previewed_bases(self) -> dict[str, str]:
-        return _values_with_prefix(self, "basis.")
 
 
 class PluginRemovalForm(forms.Form):

@@ -20,6 +20,10 @@ class HistoryItem:
     revision: Revision
     changes: list[FieldChange]
 
+    @property
+    def author_name(self) -> str | None:
+        return self.revision.author.name if self.revision.author else None
+
 
 def revisions(entry: Snapshot) -> QuerySet[Revision]:
     """Its revisions, newest first. Any before its creation are left out: they are a deleted entry's, with this id."""

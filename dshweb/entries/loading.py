@@ -1,5 +1,3 @@
-"""Loading entries from the database."""
-
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils.translation import gettext as _
 
@@ -7,7 +5,7 @@ from dshweb.core.errors import NotFoundError
 from dshweb.entries import plugins
 from dshweb.entries.models import Revision, RevisionAction, StandIn
 from dshweb.entries.snapshots import EntryContext, Snapshot
-from dshweb.origins import approvals
+from dshweb.origins.models import ApprovedOrigin
 from dshweb.pools.models import Key, Pool
 
 
@@ -58,6 +56,6 @@ def load_context() -> EntryContext:
     return EntryContext(
         pools={pool.name: pool for pool in all_pools},
         pools_with_keys={pool.name for pool in all_pools if pool.has_keys},
-        approved_origins=approvals.list_approved(),
+        approved_origins=frozenset(ApprovedOrigin.objects.values_list("vendor", "origin")),
         stand_ins=dict(StandIn.objects.values_list("operation", "row_id")),
     )

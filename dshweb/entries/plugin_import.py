@@ -47,7 +47,6 @@ class PluginCandidate:
     """A plugin as it would be imported, or the reason why it cannot be."""
 
     name: str
-    package: str = ""
     plugin: Plugin | None = None
     reason: str = ""
     replaces: Plugin | None = None
@@ -83,7 +82,7 @@ def from_document(document: Any, name: str, file_name: str) -> list[PluginCandid
 
 
 def from_schema(name: str, document: Any) -> PluginCandidate:
-    return _make_candidate(name, schema_files.read_schema(document), "", ())
+    return _make_candidate(name, schema_files.read_schema(document))
 
 
 def _from_unnamed_schema(document: Any, file_name: str) -> PluginCandidate:
@@ -101,12 +100,11 @@ def _from_unnamed_schema(document: Any, file_name: str) -> PluginCandidate:
         return is_same_plugin and name not in plugins.built_in()
 
     names = plugins.numbered_names(_suggest_name(document, file_name))
-    return _make_candidate(next(filter(is_usable, names)), schema, "", ())
+    return _make_candidate(next(filter(is_usable, names)), schema)
 
 
-def _suggest_name(document: Any, file_name: str) -> str:
-    title = document.get("title", "") if isinstance(document, dict) else ""
-    for hint in PurePath(file_name).stem.removesuffix("schema"), str(title):
+def _suggest_name(document: Schema, file_name: str) -> str:
+    for hint in PurePath(file_name).stem.removesuffix("schema"), str(document.get("title", "")):
         if name := re.sub(r"[^a-z0-9_.]+", "-", hint.lower()).strip("-_.")[:64]:
             return name
     return "plugin"
@@ -117,14 +115,13 @@ def from_dump(dump: Schema) -> list[PluginCandidate]:
     taken = set()
     for row in schema_files.read_dump_rows(dump):
         try:
-            if row.schema is None:
-                raise InvalidInputError(row.reason)
+            schema = row.read_schema()
             if row.id in taken:
                 raise InvalidInputError(_("An earlier row has the same id."))
-            candidates.append(_make_candidate(row.id, row.schema, row.package, (row.id,)))
+            candidates.append(_make_candidate(row.id, schema, row.package, (row.id,)))
             taken.add(row.id)
         except (InvalidInputError, ConflictError) as error:
-            candidates.append(PluginCandidate(row.id, row.package, reason=error.message))
+            candidates.append(PluginCandidate(row.id, reason=error.message))
     return candidates
 
 
@@ -172,14 +169,12 @@ def remove(name: str, *, by: Member | None) -> None:
         audit.record(by, "plugin.remove", name)
 
 
-def _make_candidate(name: str, schema: Schema, package: str, row_ids: tuple[str, ...]) -> PluginCandidate:
+def _make_candidate(name: str, schema: Schema, package: str = "", row_ids: tuple[str, ...] = ()) -> PluginCandidate:
     if name in plugins.built_in():
         raise ConflictError(_("A built-in plugin cannot be replaced or removed."), field="name")
     if not _NAME.fullmatch(name):
-        problem = _(
-            "A plugin's name has up to 214 letters, digits and . _ : @ / -, starting with a letter, digit or @."
-        )
-        raise InvalidInputError(problem, field="name")
+        rule = _("A plugin's name has up to 214 letters, digits and . _ : @ / -, starting with a letter, digit or @.")
+        raise InvalidInputError(rule, field="name")
     old = plugins.find(name)
     if old is None:
         labels.refuse_secret(name, field="name")
@@ -189,11 +184,11 @@ def _make_candidate(name: str, schema: Schema, package: str, row_ids: tuple[str,
     if old:
         package, row_ids = package or old.package, row_ids or old.row_ids
         if json_equal(old.schema, schema) and (package, row_ids) == (old.package, old.row_ids):
-            return PluginCandidate(name, package, old, replaces=old)
+            return PluginCandidate(name, old, replaces=old)
     plugin = Plugin(name, schema, package=package, row_ids=row_ids, earlier_schemas=earlier, version=uuid.uuid4().hex)
     entries = loading.list_of_plugin(name) if old else []
     effects = [SchemaEffect(entry, replace(entry, plugin=plugin)) for entry in entries]
-    return PluginCandidate(name, package, plugin, replaces=old, effects=effects)
+    return PluginCandidate(name, plugin, replaces=old, effects=effects)
 
 
 def _as_stored(schema: Schema, earlier: Iterable[Schema]) -> Schema:

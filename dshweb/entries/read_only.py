@@ -16,13 +16,10 @@ ValuesByPath = dict[ConfigPath, str]  # each value is JSON text, so that it can 
 
 def problems_in_fields(draft: Snapshot, saved: Snapshot) -> dict[ConfigPath, str]:
     """A read-only field may not be given a value. It may be cleared, or a wrong value could never be removed."""
-    problems = {}
-    for path, _before, _after in documents.differences(saved.value, draft.value):
-        if documents.value_at(draft.user, path) is not MISSING:
-            for length in range(1, len(path) + 1):
-                if draft.plugin.marks.at(path[:length]).read_only:
-                    problems[path[:length]] = _("This is read-only.")
-    return problems
+    changed = (path for path, _before, _after in documents.differences(saved.value, draft.value))
+    given = (path for path in changed if documents.value_at(draft.user, path) is not MISSING)
+    places = (place for path in given for place in documents.prefixes(path)[1:])
+    return {place: _("This is read-only.") for place in places if draft.plugin.marks.at(place).read_only}
 
 
 def is_in_list(path: ConfigPath) -> bool:

@@ -11,14 +11,13 @@ from django.utils.translation import gettext as _
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.core.errors import ConflictError, ForbiddenError, InvalidInputError
 from dshweb.entries import drafts, history, loading, pins, plugins
-from dshweb.entries.config_ops import InvalidConfigError
 from dshweb.entries.loading import get_snapshot
 from dshweb.entries.models import Entry, Revision, RevisionAction
 from dshweb.entries.plugins import WEB, Plugin
 from dshweb.entries.snapshots import Snapshot
 from dshweb.pools import pools
 from dshweb.schemaforms import documents
-from dshweb.schemaforms.documents import Config, ConfigOp
+from dshweb.schemaforms.documents import Config, ConfigOp, InvalidConfigError
 from dshweb.team import audit, labels
 from dshweb.team.models import Member
 from dshweb.team.permissions import Permission, may

@@ -1,5 +1,3 @@
-"""The origins that admins have approved."""
-
 from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_and_notify_workers
@@ -9,10 +7,6 @@ from dshweb.core.outbound import guard
 from dshweb.origins.models import ApprovedOrigin
 from dshweb.team import audit
 from dshweb.team.models import Member
-
-
-def list_approved() -> frozenset[tuple[str, str]]:
-    return frozenset(ApprovedOrigin.objects.values_list("vendor", "origin"))
 
 
 def approve(vendor_id: str, url: str, *, by: Member) -> None:

@@ -1,5 +1,3 @@
-"""The page on which admins approve origins."""
-
 from dshweb.core.views.access import BOTH, POST, SERVER, page
 from dshweb.origins import views
 

@@ -50,7 +50,6 @@ def _no_route_error(offered: Entries, pinned: str, setting: str) -> CallError:
 
 
 def _no_entry_remedy(offered: Entries) -> str:
-    """What to do when none of these is available."""
     for entry in offered.values():
         if entry.enabled and (error := entry.call_error(Operation.SEARCH)):
             return error.remedy

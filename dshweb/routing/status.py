@@ -42,9 +42,6 @@ class TeamStatus:
         error.entry_id = entry.id
         return remedies.add_remedy(error, entry)
 
-    def service(self, operation: Operation) -> ServingStatus:
-        return self._service(self.entries, operation)
-
     def services(self) -> list[ServingStatus]:
         return [self.service(operation) for operation in pins.PIN_FIELDS]
 
@@ -53,11 +50,11 @@ class TeamStatus:
         rest = {**self.entries, entry.id: replace(entry, enabled=False)}
         for service in self.services():
             if service.entry and service.entry.id == entry.id:
-                yield self._service(rest, service.operation)
+                yield self.service(service.operation, rest)
 
-    def _service(self, entries: Entries, operation: Operation) -> ServingStatus:
+    def service(self, operation: Operation, entries: Entries | None = None) -> ServingStatus:
         try:
-            route = routes.plan_route(entries, operation)
+            route = routes.plan_route(entries or self.entries, operation)
         except CallError as failure:
             return ServingStatus(operation, None, failure, [])
         passed_over: list[tuple[Snapshot, CallError]] = []

@@ -28,7 +28,7 @@ class Control:
         self.kind = node.variant.kind if node.variant else "any"
         self.role = next(filter(None, map(references.role, node.parts)), "")
         self.format = str(first_keyword(node.parts, "format", ""))
-        self.unset = node.shown is MISSING or node.shown is None
+        self.unset = node.shown in (MISSING, None)
 
     @cached_property
     def widget(self) -> str:
@@ -121,10 +121,8 @@ class Control:
 
     def _parse_json(self, text: str) -> Any:
         """Parse it, and turn each stand-in back into its secret. One may have moved, but only to a secret place."""
-        shown = self.node.shown
-        secrets = (
-            [value_at(shown, path) for path in self.node.marks.find_secrets(shown)] if self.widget == "json" else []
-        )
+        shown, marks = self.node.shown, self.node.marks
+        secrets = [value_at(shown, path) for path in marks.find_secrets(shown)] if self.widget == "json" else []
         restored: list[ConfigPath] = []
 
         def restore(value: Any, path: ConfigPath) -> Any:
@@ -139,22 +137,19 @@ class Control:
 
         try:
             result = restore(schema_files.parse_json(text), ())
-        except (InvalidInputError, RecursionError) as error:
-            raise InvalidInputError(_json_problem(error)) from None
-        if not all(self.node.marks.hides_at(result, path) for path in restored):
+        except schema_files.NotJsonError as error:
+            problem = _("Must be valid JSON: see line %(line)d. Text needs double quotes.")
+            raise InvalidInputError(problem % {"line": error.line}) from None
+        except (InvalidInputError, RecursionError):  # the parser's own words may quote a secret
+            problem = _("Must be valid JSON, with no key twice, and only the secrets that this field already holds.")
+            raise InvalidInputError(problem) from None
+        if not all(marks.hides_at(result, path) for path in restored):
             raise InvalidInputError(exposure_message())
         return result
 
 
 def exposure_message() -> str:
     return _("A secret cannot move to a place where it would be shown. Remove it, and type the value there.")
-
-
-def _json_problem(error: Exception) -> str:
-    """A message that never uses the parser's own words, which may quote a secret."""
-    if isinstance(error, schema_files.NotJsonError):
-        return _("Must be valid JSON: see line %(line)d. Text needs double quotes.") % {"line": error.line}
-    return _("Must be valid JSON, with no key twice, and only the secrets that this field already holds.")
 
 
 def _option_text(value: Any) -> str:

@@ -37,8 +37,27 @@ def dotted(path: Sequence[str | int]) -> str:
     return ".".join(map(str, path))
 
 
-def _error_at(path: ConfigPath, problem: str) -> InvalidInputError:
-    return InvalidInputError(f"{dotted(path)}: {problem}" if path else problem, {dotted(path): problem})
+class InvalidConfigError(InvalidInputError):
+    """It keeps each problem under its path, because a name may have dots in it and a form must find the field."""
+
+    def __init__(self, problems: dict[ConfigPath, str]) -> None:
+        fields = {dotted(path): problem for path, problem in problems.items()}
+        listed = [f"{field}: {problem}" if field else problem for field, problem in fields.items()]
+        super().__init__(" ".join(listed[:10]), fields)
+        self.problems = problems
+
+
+def is_within(path: ConfigPath, outer: ConfigPath) -> bool:
+    return path[: len(outer)] == outer
+
+
+def prefixes(path: ConfigPath) -> list[ConfigPath]:
+    """Every place on the way to this one, from the root's empty path to the path itself."""
+    return [path[:length] for length in range(len(path) + 1)]
+
+
+def dict_or_empty(value: Any) -> Config:
+    return value if isinstance(value, dict) else {}
 
 
 def json_equal(left: Any, right: Any) -> bool:
@@ -59,18 +78,18 @@ def value_at(document: Any, path: ConfigPath) -> Any:
 def safe_copy(value: Any, path: ConfigPath = ()) -> Any:
     """A copy that is safe to store and hand on. DSH would run an expression, so none is accepted."""
     if len(path) > MAX_DEPTH:
-        raise _error_at(path[:1], _("Nested more than %(most)d levels deep.") % {"most": MAX_DEPTH})
+        raise InvalidConfigError({path[:1]: _("Nested more than %(most)d levels deep.") % {"most": MAX_DEPTH}})
     if "__jsExpr" in path or (isinstance(value, str) and value.lstrip().startswith("!!js ")):
-        raise _error_at(path[:1], _("Expressions are not accepted. Give the value itself."))
+        raise InvalidConfigError({path[:1]: _("Expressions are not accepted. Give the value itself.")})
     if any(isinstance(text, str) and text.encode(errors="ignore").decode() != text for text in (value, *path)):
-        raise _error_at((), _("Some of the text is not valid Unicode."))
+        raise InvalidConfigError({(): _("Some of the text is not valid Unicode.")})
     match value:
         case dict():
             return {name: safe_copy(item, (*path, name)) for name, item in value.items()}
         case list():
             return [safe_copy(item, (*path, index)) for index, item in enumerate(value)]
         case float() if not math.isfinite(value):
-            raise _error_at(path, _("Must be a finite number."))
+            raise InvalidConfigError({path: _("Must be a finite number.")})
         case float() if value.is_integer() and abs(value) < 2**53:
             return int(value)
     return value
@@ -83,14 +102,16 @@ def children(value: Any) -> Iterable[tuple[str | int, Any]]:
 def apply_op(document: Config, op: ConfigOp, inherited: Config) -> None:
     """Change `document` in place. A list is inherited whole, so an operation inside one first takes a copy of it."""
     if not op.path or len(op.path) > MAX_DEPTH:
-        raise _error_at((), _("A path needs from 1 to %(most)d steps.") % {"most": MAX_DEPTH})
+        raise InvalidConfigError({(): _("A path needs from 1 to %(most)d steps.") % {"most": MAX_DEPTH}})
     list_path = tuple(takewhile(lambda step: isinstance(step, str), op.path))
     takes_effect = op.op == "set" or value_at(inherited, op.path) is not MISSING
     items = value_at(inherited, list_path)
     if list_path != op.path and takes_effect and value_at(document, list_path) is MISSING and isinstance(items, list):
-        _set(document, ConfigOp("set", list_path, items))
-    change = _set if op.op == "set" else _unset
-    change(document, op)
+        _set(document, list_path, items)
+    if op.op == "set":
+        _set(document, op.path, op.value)
+    else:
+        _unset(document, op.path)
 
 
 def differences(before: Any, after: Any, path: ConfigPath = ()) -> Iterator[tuple[ConfigPath, Any, Any]]:
@@ -104,15 +125,18 @@ def differences(before: Any, after: Any, path: ConfigPath = ()) -> Iterator[tupl
         yield path, before, after
 
 
-def build_ops(removed: Iterable[ConfigPath], before: Config, after: Config) -> list[ConfigOp]:
+def op_to_write(path: ConfigPath, value: Any) -> ConfigOp:
+    """The exact operation that leaves this value, which may be MISSING, in the user layer."""
+    return ConfigOp("unset", path, exact=True) if value is MISSING else ConfigOp("set", path, value, exact=True)
+
+
+def build_ops(removed: list[ConfigPath], before: Config, after: Config) -> list[ConfigOp]:
     """The operations that remove these places from both layers, and then turn the user layer `before` into `after`."""
-    ops = [ConfigOp("remove", path, exact=True) for path in removed]
     before = deepcopy(before)
-    for op in ops:
-        _unset(before, op)
-    for path, _was, now in differences(before, after):
-        ops.append(ConfigOp("unset", path, exact=True) if now is MISSING else ConfigOp("set", path, now, exact=True))
-    return ops
+    for path in removed:
+        _unset(before, path)
+    removals = [ConfigOp("remove", path, exact=True) for path in removed]
+    return removals + [op_to_write(path, now) for path, _was, now in differences(before, after)]
 
 
 def _has_step(container: Any, step: str | int) -> bool:
@@ -121,17 +145,17 @@ def _has_step(container: Any, step: str | int) -> bool:
     return isinstance(container, dict) and step in container
 
 
-def _set(container: Any, op: ConfigOp) -> None:
-    for depth, step in enumerate(op.path, 1):
+def _set(container: Any, path: ConfigPath, value: Any) -> None:
+    for depth, step in enumerate(path, 1):
         if not (_has_step(container, step) or (isinstance(container, dict) and isinstance(step, str))):
-            raise _error_at(op.path, _("There is no such place to put a value."))
-        if depth == len(op.path):
-            container[step] = safe_copy(op.value, op.path)
+            raise InvalidConfigError({path: _("There is no such place to put a value.")})
+        if depth == len(path):
+            container[step] = safe_copy(value, path)
         else:
             container = container[step] if _has_step(container, step) else container.setdefault(step, {})
 
 
-def _unset(document: Config, op: ConfigOp) -> None:
-    container = value_at(document, op.path[:-1])
-    if _has_step(container, op.path[-1]):
-        del container[op.path[-1]]
+def _unset(document: Config, path: ConfigPath) -> None:
+    container = value_at(document, path[:-1])
+    if _has_step(container, path[-1]):
+        del container[path[-1]]

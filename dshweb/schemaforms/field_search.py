@@ -1,7 +1,6 @@
 """Finding fields by name in a form, whether or not their sections have been drawn."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 
 from django.utils.translation import gettext as _
@@ -13,14 +12,11 @@ MAX_SEARCHED = 20_000  # shared definitions can multiply a schema's fields witho
 MAX_SHOWN = 200  # each may need its whole section drawn
 
 
-@dataclass(frozen=True)
-class FieldMatches:
-    nodes: list[Node]  # those to show, the outer ones first
-    summary: str  # how many there are, and why any is not shown
+def find_fields(root: Node, text: str, applying: Mapping[str, bool]) -> tuple[list[Node], str]:
+    """The fields with this text in their name or label, the outer ones first, and a summary to show with them.
 
-
-def find_fields(root: Node, text: str, applying: Mapping[str, bool]) -> FieldMatches:
-    """The fields with this text in their name or label. `applying` overrides which conditional fields apply."""
+    `applying` overrides which conditional fields apply.
+    """
     text = text.casefold()
     matching: list[Node] = []
     inapplicable: list[Node] = []
@@ -31,7 +27,7 @@ def find_fields(root: Node, text: str, applying: Mapping[str, bool]) -> FieldMat
             (matching if applies else inapplicable).append(node)
         if len(queue) <= MAX_SEARCHED and not node.recurs:
             queue += [(child, applies) for child in node.children]
-    return FieldMatches(matching[:MAX_SHOWN], _summary(len(matching), len(inapplicable), len(queue) > MAX_SEARCHED))
+    return matching[:MAX_SHOWN], _summary(len(matching), len(inapplicable), len(queue) > MAX_SEARCHED)
 
 
 def _summary(count: int, inapplicable: int, cut_short: bool) -> str:

@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 from dshweb.core.errors import RequestError
 from dshweb.core.merging import merge
 from dshweb.schemaforms import field_names, references
-from dshweb.schemaforms.documents import MAX_DEPTH, MISSING, Config, ConfigPath, Schema, value_at
+from dshweb.schemaforms.documents import MAX_DEPTH, MISSING, Config, ConfigPath, Schema, dict_or_empty, value_at
 from dshweb.schemaforms.secret_fields import FieldMarks
 from dshweb.schemaforms.shapes import Shape, Variant, localized_text
 
@@ -142,7 +142,7 @@ class Node:
     def _variant_of_value(self) -> Variant | None:
         value = self.shown if self.parent and self.has_chooser else self.value
         variants = self.shape.variants
-        if value is MISSING or value is None:
+        if value in (MISSING, None):
             return variants[0] if len(variants) == 1 or self.needs_value or self.is_select else None
         if self.parent is None:
             return self.shape.variant_of(value) or Variant("object", self.shape.parts)
@@ -191,7 +191,7 @@ class Node:
     @property
     def is_untyped(self) -> bool:
         """Whether the schema allows anything here, so that the value itself says which widget it needs."""
-        return bool(self.branch and self.branch.kind == "any") and self.value is not MISSING and self.value is not None
+        return bool(self.branch and self.branch.kind == "any") and self.value not in (MISSING, None)
 
     @property
     def holds_collection(self) -> bool:
@@ -217,11 +217,11 @@ class Node:
 
     @cached_property
     def label(self) -> str:
+        if self.role == "root":
+            return _("Settings")
         if self.role == "entry":
             return str(self.step)
         title = localized_text(self.shape.parts, "title")
-        if self.parent is None:
-            return _("Settings")
         if isinstance(self.step, str):
             return title or field_names.label_for(self.step)
         if self.role == "position" and title:
@@ -243,7 +243,7 @@ class Node:
     def applies(self, name: str, value: Any) -> bool:
         """Whether one of its fields belongs in the form while it has this value."""
         assert self.variant
-        value = value if isinstance(value, dict) else {}
+        value = dict_or_empty(value)
         conditions = self.variant.fields[name]
         return not conditions or name in value or any(condition.holds(value) for condition in conditions)
 
@@ -277,8 +277,7 @@ class Node:
         if self.container == "array":
             items = self.shown
             return {str(n): n for n in range(self.variant.tuple_length, len(items) if isinstance(items, list) else 0)}
-        value = self.value
-        return {token_of(k): k for k in (value if isinstance(value, dict) else ()) if k not in self.variant.fields}
+        return {token_of(key): key for key in dict_or_empty(self.value) if key not in self.variant.fields}
 
     @property
     def children(self) -> list["Node"]:
@@ -295,8 +294,7 @@ class Node:
     def _list_child(self, role: NodeRole, token: str, index: int) -> "Node":
         assert self.variant
         item = MISSING if token.startswith(ADDED) else value_at(self.shown, (index,))
-        shape = self.variant.child(index)
-        return Node(self.form, self, role, token, index, shape, self.marks.child(index), user=item)
+        return Node(self.form, self, role, token, index, self.variant.child(index), self.marks.child(index), user=item)
 
     def _object_child(self, role: NodeRole, token: str, key: str) -> "Node":
         assert self.variant
@@ -327,6 +325,5 @@ def _starting_value(branch: Variant, old_value: Any, old_branch: Variant | None)
     """What a branch starts with. An object keeps its keys, except those that only the old branch declares."""
     if branch.kind == "object":
         dropped = _dropped_fields(branch, old_branch)
-        kept = old_value if isinstance(old_value, dict) else {}
-        return {key: value for key, value in kept.items() if key not in dropped} | branch.tags
+        return {key: value for key, value in dict_or_empty(old_value).items() if key not in dropped} | branch.tags
     return {"string": "", "array": [], "boolean": False, "const": branch.const}.get(branch.kind, MISSING)

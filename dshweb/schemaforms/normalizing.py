@@ -21,6 +21,7 @@ from dshweb.schemaforms.limits import SchemaTooComplexError
 _DRAFTS = {"draft-04": DRAFT4, "draft-06": DRAFT6, "draft-07": DRAFT7, "2019-09": DRAFT201909, "2020-12": DRAFT202012}
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _REFS = ("$ref", "$recursiveRef", "$dynamicRef")
+_EXPRESSION_BRANCH = {"$ref": "#/$defs/loaderExpression"}
 
 
 def _of_type(*kinds: type) -> Callable[[Any], bool]:
@@ -112,7 +113,10 @@ class _Normalizer:
             result["$ref"] = self._redirect(schema[keyword], resolver, where)
         if "$ref" in result and draft in (DRAFT4, DRAFT6, DRAFT7):  # these drafts ignore the keywords beside a `$ref`
             return result | ({"format": "password"} if schema.get("format") == "password" else {})
-        schema, took_expressions = _without_expression_branch(_modernize(schema))
+        schema = _modernize(schema)
+        took_expressions = isinstance(schema.get("anyOf"), list) and _EXPRESSION_BRANCH in schema["anyOf"]
+        if took_expressions:
+            schema["anyOf"] = [branch for branch in schema["anyOf"] if branch != _EXPRESSION_BRANCH]
         result |= _constraints(schema, where)
         result |= references.map_subschemas(
             schema, lambda subschema, location: self._rewrite(subschema, resolver, f"{where}/{location}", depth + 1)
@@ -209,14 +213,6 @@ def _annotations(schema: Schema) -> Schema:
         if isinstance(badges, list) and any(isinstance(b, dict) and b.get("text") == "deprecated" for b in badges):
             result["deprecated"] = True
     return result
-
-
-def _without_expression_branch(schema: Schema) -> tuple[Schema, bool]:
-    branches = schema.get("anyOf")
-    if not isinstance(branches, list):
-        return schema, False
-    kept = [branch for branch in branches if branch != {"$ref": "#/$defs/loaderExpression"}]
-    return schema | {"anyOf": kept}, len(kept) < len(branches)
 
 
 def _unwrap_union(schema: Schema) -> Schema:

@@ -35,8 +35,7 @@ def link(schema: Schema) -> Schema:
     targets: dict[str, Schema] = {f"#/$defs/{name}": {} for name in schema.get("$defs", {})}
     for name, definition in schema.get("$defs", {}).items():
         targets[f"#/$defs/{name}"].update(_copy(definition, lambda pointer: Ref(pointer, targets[pointer])))
-    linked: Schema = _copy(schema, lambda pointer: Ref(pointer, targets[pointer]))
-    return linked
+    return _copy(schema, lambda pointer: Ref(pointer, targets[pointer]))
 
 
 def unlink(root: Schema) -> Schema:
@@ -44,15 +43,12 @@ def unlink(root: Schema) -> Schema:
     references = [part["$ref"] for part in reachable([root], EVERYWHERE) if "$ref" in part]
     targets = {reference.pointer.removeprefix("#/$defs/"): reference.target for reference in references}
     definitions = {name: _copy(target, attrgetter("pointer")) for name, target in targets.items()}
-    plain: Schema = _copy(root, attrgetter("pointer"))
-    return {"$schema": DIALECT} | plain | ({"$defs": definitions} if definitions else {})
+    return {"$schema": DIALECT} | _copy(root, attrgetter("pointer")) | ({"$defs": definitions} if definitions else {})
 
 
-def _copy(schema: Any, convert_ref: Callable[[Any], Any]) -> Any:
-    if isinstance(schema, bool):
-        return schema
+def _copy(schema: Schema, convert_ref: Callable[[Any], Any]) -> Schema:
     copy = {keyword: rule for keyword, rule in schema.items() if keyword not in ("$defs", "$schema")}
-    copy |= map_subschemas(schema, lambda subschema, _location: _copy(subschema, convert_ref))
+    copy |= map_subschemas(schema, lambda part, _location: part if isinstance(part, bool) else _copy(part, convert_ref))
     return copy | ({"$ref": convert_ref(schema["$ref"])} if "$ref" in schema else {})
 
 

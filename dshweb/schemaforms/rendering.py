@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy
 
 from dshweb.schemaforms import references, validation
 from dshweb.schemaforms.controls import Control
-from dshweb.schemaforms.documents import MISSING
+from dshweb.schemaforms.documents import MISSING, dict_or_empty
 from dshweb.schemaforms.nodes import Node
 from dshweb.schemaforms.shapes import Variant, first_keyword, localized_text
 
@@ -43,7 +43,7 @@ _EXAMPLES = {
 
 @dataclass
 class FieldBudget:
-    left: int  # how many more fields may be drawn
+    left: int = DEFAULT_FIELD_BUDGET  # how many more fields may be drawn
     always_open: Collection[str] = ()  # the names of sections to draw open, however large
 
 
@@ -92,14 +92,6 @@ class RenderedField:
         return not variant.fields or any(part.get(keyword) for part in self.node.parts for keyword in keywords)
 
     @property
-    def add_label(self) -> str:
-        return _("Add to %(label)s") % {"label": self.node.label}
-
-    @property
-    def key_label(self) -> str:
-        return _("New name in %(label)s") % {"label": self.node.label}
-
-    @property
     def is_unknown(self) -> bool:
         parent = self.node.parent
         return self.node.role == "entry" and not self.node.shape.parts and bool(parent and parent.named)
@@ -118,7 +110,7 @@ class RenderedField:
         node = self.node
         if node.locked or node.secret or node.mode or node.user is not MISSING or node.container == "object":
             return False
-        return node.value is not MISSING and node.value is not None
+        return node.value not in (MISSING, None)
 
     @property
     def is_chosen_by_editing(self) -> bool:
@@ -182,7 +174,7 @@ class RenderedField:
         node = self.node
         if node.container == "array":
             return str(len(node.shown)) if isinstance(node.shown, list) else ""
-        value = node.value if node.role == "item" and isinstance(node.value, dict) else {}
+        value = dict_or_empty(node.value) if node.role == "item" else {}
         texts = (item for key, item in value.items() if isinstance(item, str) and not node.marks.child(key).hides(item))
         return next(texts, "")[:60]
 

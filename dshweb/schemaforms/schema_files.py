@@ -4,26 +4,33 @@ import json
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
 from dshweb.schemaforms import limits, references
-from dshweb.schemaforms.documents import Schema
+from dshweb.schemaforms.documents import Schema, value_at
 from dshweb.schemaforms.normalizing import SchemaDocument
 from dshweb.schemaforms.shapes import Shape
 
 
-@dataclass(frozen=True)
 class DumpRow:
-    """One plugin in a dump (the output of `dsh --dump-config-schema`), with its schema or the reason it has none."""
+    """One plugin in a dump."""
 
-    id: str
-    package: str
-    schema: Schema | None = None
-    reason: str = ""
+    def __init__(self, dump: SchemaDocument, row: dict[str, Any]) -> None:
+        self.id = str(row.get("id") or row.get("name") or row.get("path", ""))
+        self.package = str(row.get("name", ""))
+        self._dump = dump
+        self._row = row
+
+    def read_schema(self) -> Schema:
+        status, pointer = self._row.get("status"), self._row.get("configRef")
+        if status == "error":
+            raise InvalidInputError(_("DSH could not load this plugin."))
+        if status not in ("schema", "partial") or not isinstance(pointer, str):
+            raise InvalidInputError(_("It declares no settings."))
+        return _require_object(self._dump.normalize(pointer))
 
 
 class NotJsonError(InvalidInputError):
@@ -56,8 +63,7 @@ def parse_json(content: bytes | str) -> Any:
 
 
 def is_dump(document: Any) -> bool:
-    cordis = document.get("x-cordis") if isinstance(document, dict) else None
-    return isinstance(cordis, dict) and isinstance(cordis.get("entries"), list)
+    return isinstance(value_at(document, ("x-cordis", "entries")), list)
 
 
 def read_schema(document: Any) -> Schema:
@@ -81,17 +87,7 @@ def read_dump_rows(dump: Schema) -> Iterator[DumpRow]:
             raise InvalidInputError(_("A dump may take %(most)d seconds to read.") % {"most": limits.DUMP_SECONDS})
         if not isinstance(row, dict):
             raise InvalidInputError(_("Each of x-cordis.entries must be an object."))
-        row_id = str(row.get("id") or row.get("name") or row.get("path", ""))
-        package = str(row.get("name", ""))
-        if row.get("status") == "error":
-            yield DumpRow(row_id, package, reason=_("DSH could not load this plugin."))
-        elif row.get("status") not in ("schema", "partial") or not isinstance(row.get("configRef"), str):
-            yield DumpRow(row_id, package, reason=_("It declares no settings."))
-        else:
-            try:
-                yield DumpRow(row_id, package, _require_object(source.normalize(row["configRef"])))
-            except InvalidInputError as refusal:
-                yield DumpRow(row_id, package, reason=refusal.message)
+        yield DumpRow(source, row)
 
 
 def _require_object(schema: Schema) -> Schema:

@@ -63,7 +63,6 @@ class FieldMarks:
         return not all(destination.hides_at(value, path) for path in secrets)
 
     def find_secrets(self, value: Any, path: ConfigPath = ()) -> Iterator[ConfigPath]:
-        """Where this value holds secrets."""
         for step, item in children(value):
             marks = self.child(step)
             if marks.hides(item):
@@ -108,7 +107,7 @@ class _VersionMarks:
         self.secret_name = secret_name  # its own name if that sounds secret, or one that it inherits, or ""
         self.is_plural = is_plural  # whether that name is its own and means several secrets
 
-    def declares(self, step: str | int) -> bool:
+    def declares(self, step: str) -> bool:
         return any(step in part.get("properties", ()) for part in self.parts)
 
     def subschemas(self, *keywords: str) -> list[Schema]:
@@ -200,7 +199,7 @@ def _scrub_places(places: list[FieldMarks]) -> None:
 
 def unset_secret_paths(shape: Shape, marks: FieldMarks, value: Any, path: ConfigPath = ()) -> Iterator[ConfigPath]:
     """The secret fields that have no value. An object that is itself not set is searched only one level deep."""
-    if value is MISSING or value is None:
+    if value in (MISSING, None):
         if any(map(marks.would_hide, shape.variants)):
             yield path
         elif len(shape.variants) == 1:

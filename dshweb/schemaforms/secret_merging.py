@@ -7,7 +7,7 @@ from copy import deepcopy
 from typing import Any
 
 from dshweb.schemaforms import field_names
-from dshweb.schemaforms.documents import MISSING, ConfigPath, children, json_equal, value_at
+from dshweb.schemaforms.documents import MISSING, ConfigPath, children, is_within, json_equal, prefixes, value_at
 from dshweb.schemaforms.secret_fields import FieldMarks
 
 _BLANK_OR_MASK = re.compile(r"\s*|[*•●]+|\S*…\S{0,4}")
@@ -30,17 +30,13 @@ def keep_secrets(
     if not remaining or remaining <= problems(_without(merged, carried, new)):
         return merged
     # Try dropping the secrets under each place near a problem. The deepest come first, so that as few go as possible.
-    places = dict.fromkeys(path[:length] for path in carried for length in range(len(path) + 1))
+    places = dict.fromkeys(place for path in carried for place in prefixes(path))
     for place in sorted(places, key=len, reverse=True):
-        if any(_is_within(place, problem[:-1]) or _is_within(problem[:-1], place) for problem in remaining):
-            trial = _without(merged, [path for path in carried if _is_within(path, place)], new)
+        if any(is_within(place, problem[:-1]) or is_within(problem[:-1], place) for problem in remaining):
+            trial = _without(merged, [path for path in carried if is_within(path, place)], new)
             if (trial_problems := problems(trial)) < remaining:
                 merged, remaining = trial, trial_problems
     return merged
-
-
-def _is_within(path: ConfigPath, outer: ConfigPath) -> bool:
-    return path[: len(outer)] == outer
 
 
 def replaced_part(own: Any, effective: Any) -> Any:

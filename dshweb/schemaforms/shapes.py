@@ -10,7 +10,7 @@ from django.utils.translation import get_language
 
 from dshweb.core.merging import merge
 from dshweb.schemaforms import limits, references, validator
-from dshweb.schemaforms.documents import MISSING, Config, Schema, json_equal
+from dshweb.schemaforms.documents import MISSING, Config, Schema, dict_or_empty, json_equal
 
 MAX_ALTERNATIVES = 200
 MAX_DEFAULTS = 5000  # places visited; shared definitions can multiply them without end
@@ -132,7 +132,7 @@ class Variant:
         """How badly a value of its kind fits it. A constant always fits best, and "any" worst."""
         if self.kind in ("const", "any"):
             return (-1 if self.kind == "const" else math.inf), False, 0
-        keys = value if isinstance(value, dict) else {}
+        keys = dict_or_empty(value)
         wrong_tags = sum(name in keys and not json_equal(keys[name], tag) for name, tag in self.tags.items())
         is_invalid = not all(validator.accepts(part, value) for part in self.branch_parts)
         return wrong_tags, is_invalid, sum(name not in self.fields for name in keys)
@@ -239,8 +239,7 @@ def _split_by_kind(parts: tuple[Schema, ...], branch_parts: tuple[Schema, ...]) 
     declared = [references.declared_types(part) for part in parts if "type" in part]
     widened = [{*types, "integer"} if "number" in types else set(types) for types in declared]
     kinds = [kind for types in declared for kind in types if all(kind in other for other in widened)]
-    enums = references.enums(parts)
-    if enums:
+    if enums := references.enums(parts):
         for option in enums[0]:
             in_every_enum = all(any(json_equal(option, other) for other in enum) for enum in enums[1:])
             if in_every_enum and (not declared or references.types_of(option) & set(kinds)):

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from dshweb.core.errors import InvalidInputError
 from dshweb.schemaforms import documents
 from dshweb.schemaforms.controls import UNCHANGED, Control, exposure_message
-from dshweb.schemaforms.documents import MISSING, ConfigOp, ConfigPath, differences, json_equal, value_at
+from dshweb.schemaforms.documents import MISSING, ConfigPath, dict_or_empty, differences, json_equal, value_at
 from dshweb.schemaforms.nodes import Node, SchemaForm, merge_layers, token_of
 
 
@@ -29,7 +29,7 @@ class Submission:
 
     def name_of(self, path: ConfigPath) -> str:
         """The name of the node at a place in the new config. Below the last node that was read, nothing has moved."""
-        known = next(path[:length] for length in range(len(path), -1, -1) if path[:length] in self._nodes)
+        known = next(place for place in reversed(documents.prefixes(path)) if place in self._nodes)
         return ".".join(filter(None, [self._nodes[known].name, *map(token_of, path[len(known) :])]))
 
     def _read(self, node: Node, path: ConfigPath) -> Any:
@@ -58,18 +58,17 @@ class Submission:
 
     def _user_part(self, node: Node, path: ConfigPath, typed: dict[str, Any]) -> Any:
         """A JSON editor shows the base's keys too. Those left alone stay in the base, and those deleted leave it."""
-        own = deepcopy(node.user) if isinstance(node.user, dict) else {}
+        own = deepcopy(dict_or_empty(node.user))
         for place, _was, now in differences(merge_layers(MISSING, node.base, own), typed):
             if now is MISSING and value_at(node.base, place) is not MISSING:
                 self._removed.append((*path, *place))
-            documents.apply_op(own, ConfigOp("unset", place) if now is MISSING else ConfigOp("set", place, now), {})
+            documents.apply_op(own, documents.op_to_write(place, now), {})
         return own if own or node.user is not MISSING else MISSING
 
     def _read_object(self, node: Node, path: ConfigPath) -> Any:
-        old = node.user if isinstance(node.user, dict) else {}
+        old, base = dict_or_empty(node.user), dict_or_empty(node.base)
         new = self._read_fields(node, path)
         new = {key: new[key] for key in [*old, *new] if key in new}  # saved keys keep their order
-        base = node.base if isinstance(node.base, dict) else {}
         still_listed = {child.token for child in node.loose}
         for token, key in node.saved_steps.items():
             if key in base and token not in still_listed:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy
 from jsonschema import ValidationError
 
 from dshweb.schemaforms import references, validator
-from dshweb.schemaforms.documents import Config, ConfigPath, Schema
+from dshweb.schemaforms.documents import Config, ConfigPath, Schema, prefixes
 from dshweb.schemaforms.limits import SchemaTooComplexError
 from dshweb.schemaforms.secret_fields import FieldMarks
 
@@ -67,7 +67,7 @@ def find_problems(root: Schema, marks: FieldMarks, value: Config) -> dict[Config
     messages: dict[ConfigPath, str] = {}
     for path, error in _causes(errors):
         # A problem inside a secret is reported at the secret, naming neither its keys nor its allowed values.
-        secret_path = next((path[:length] for length in range(len(path) + 1) if path[:length] in secrets), None)
+        secret_path = next((place for place in prefixes(path) if place in secrets), None)
         for place, message in _explain(path, error, is_secret=secret_path is not None):
             messages.setdefault(place if secret_path is None else secret_path, message)
     return messages

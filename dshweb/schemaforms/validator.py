@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError, val
 
 from dshweb.core.environment import origin_of
 from dshweb.schemaforms import limits, references
-from dshweb.schemaforms.documents import Schema
+from dshweb.schemaforms.documents import Schema, dict_or_empty
 from providers.secret import Secret
 
 _Errors = Iterator[ValidationError]
@@ -65,7 +65,7 @@ def _unique_items(validator: Any, unique: bool, value: Any, schema: Schema) -> _
 
 
 def _pattern_properties(validator: Any, patterns: Schema, value: Any, schema: Schema) -> _Errors:
-    for name in value if isinstance(value, dict) else ():
+    for name in dict_or_empty(value):
         limits.check_deadline()
         for pattern, rules in patterns.items():
             if limits.matches(pattern, name):
@@ -74,19 +74,19 @@ def _pattern_properties(validator: Any, patterns: Schema, value: Any, schema: Sc
 
 def _properties(validator: Any, properties: Schema, value: Any, schema: Schema) -> _Errors:
     limits.check_deadline()
-    for name in value if isinstance(value, dict) else ():
+    for name in dict_or_empty(value):
         if name in properties:
             yield from _child_errors(validator, properties[name], value, name)
 
 
 def _property_names(validator: Any, rules: Any, value: Any, schema: Schema) -> _Errors:
-    for name in value if isinstance(value, dict) else ():
+    for name in dict_or_empty(value):
         if causes := list(validator.descend(name, rules)):
             yield ValidationError("", path=[name], context=causes)
 
 
 def _additional_properties(validator: Any, rules: Any, value: Any, schema: Schema) -> _Errors:
-    for name in value if isinstance(value, dict) else ():
+    for name in dict_or_empty(value):
         if not _declares(schema, name):
             yield from _child_errors(validator, rules, value, name)
 
@@ -132,8 +132,7 @@ def _applicable_parts(validator: Any, schema: Schema, value: Any) -> Iterator[Sc
     if "if" in schema:
         passes = validator.evolve(schema=schema["if"]).is_valid(value)
         parts += references.subschemas(schema, ["if", "then"] if passes else ["else"])
-    if isinstance(value, dict):
-        parts += [rules for name, rules in schema.get("dependentSchemas", {}).items() if name in value]
+    parts += [rules for name, rules in schema.get("dependentSchemas", {}).items() if name in dict_or_empty(value)]
     for part in parts:
         if isinstance(part, dict):
             yield from _applicable_parts(validator, part, value)

@@ -56,6 +56,16 @@ def test_one_invalid_field_stops_the_whole_save(site, browser, tavily):
     assert site.entry()["revision"] == 1
 
 
+def test_a_number_that_cannot_be_stored_is_refused_beside_its_own_field(router):
+    numbers = {"type": "array", "items": {"type": "number"}}
+    screen = router(schema={"properties": {"retry.delays": numbers}}, **{"retry.delays": [1, 2]})
+
+    answer = screen.type("retry~2e~delays.1", "1e999").save(422)
+
+    assert problems(answer) == {"retry~2e~delays.1": "Must be a finite number."}
+    assert "Retry delays › 2" in answer
+
+
 def test_an_untouched_form_of_any_built_in_plugin_stores_nothing(site, browser):
     names = [plugin["name"] for plugin in site.api("GET", "plugins")]
     assert {"web", TAVILY} < set(names)

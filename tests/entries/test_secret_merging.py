@@ -3,9 +3,8 @@
 import pytest
 
 from dshweb.entries import drafts
-from dshweb.entries.config_ops import InvalidConfigError
 from dshweb.entries.loading import get_snapshot
-from dshweb.schemaforms.documents import ConfigOp
+from dshweb.schemaforms.documents import ConfigOp, InvalidConfigError
 from tests.schemaforms import bench
 
 TEXT = {"type": "string"}

@@ -115,7 +115,7 @@ def test_nothing_that_is_shown_holds_a_secret(entry):
         bench.draw(entry),
         json.dumps(as_the_api_gives(entry)),
         str(diffs.between(empty, entry) + diffs.between(entry, empty)),
-        str(conflicts.compare(empty, entry, ops)),
+        str(conflicts.compare(empty, entry, ops, {}, entry)),
         str(entry.problems),
     ]
     assert "hush" not in "".join(shown)

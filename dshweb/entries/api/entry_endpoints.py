@@ -50,21 +50,12 @@ def mutate(request: ApiRequest, row_id: str, body: schemas.Mutation) -> schemas.
     return entry_response(entry, request.auth)
 
 
-@router.get("/entries/{row_id}/history", auth=EDIT)
-def list_revisions(request: ApiRequest, row_id: str, before: int | None = None) -> list[schemas.RevisionResponse]:
+@router.get("/entries/{row_id}/history", auth=EDIT, response=list[schemas.RevisionResponse])
+def list_revisions(request: ApiRequest, row_id: str, before: int | None = None) -> list[history.HistoryItem]:
     """Up to 50 revisions, newest first; `before` gives earlier ones. A secret shows only as changed."""
     entry = loading.get_snapshot(row_id)
     last = entry.revision if before is None else max(0, min(entry.revision, before - 1))
-    return [
-        schemas.RevisionResponse(
-            revision=item.revision.number,
-            author=item.revision.author.name if item.revision.author else None,
-            at=item.revision.at,
-            action=item.revision.action,
-            changes=[schemas.FieldChangeResponse.model_validate(change) for change in item.changes],
-        )
-        for item in reversed(history.list_writes(entry, last - REVISIONS_PER_PAGE + 1, last))
-    ]
+    return history.list_writes(entry, last - REVISIONS_PER_PAGE + 1, last)[::-1]
 
 
 @router.post("/entries/{row_id}/restore", auth=EDIT)
@@ -88,10 +79,7 @@ def probe_entry(
         key=result.key or None,
         mode=draft.key_source,
         credits=result.credits,
-        attempts=[
-            schemas.ConnectionTestAttemptResponse(key=attempt.key_name, outcome=attempt.outcome)
-            for attempt in result.attempts
-        ],
+        attempts=[schemas.ConnectionTestAttemptResponse.model_validate(attempt) for attempt in result.attempts],
         **(result.results.as_json() if result.results else {}),
     )
     if result.failure:

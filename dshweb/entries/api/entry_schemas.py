@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AliasPath, Field, model_validator
 
 from dshweb.core.api import ABSENT, RequestBody, ResponseBody
 from dshweb.entries.snapshots import KeySource
@@ -83,15 +83,15 @@ class FieldChangeResponse(ResponseBody):
 
 
 class RevisionResponse(ResponseBody):
-    revision: int
-    author: str | None
-    at: datetime
-    action: str
+    revision: int = Field(validation_alias=AliasPath("revision", "number"))
+    author: str | None = Field(validation_alias="author_name")
+    at: datetime = Field(validation_alias=AliasPath("revision", "at"))
+    action: str = Field(validation_alias=AliasPath("revision", "action"))
     changes: list[FieldChangeResponse]
 
 
 class ConnectionTestAttemptResponse(ResponseBody):
-    key: str = Field(description="The key's mask")
+    key: str = Field(validation_alias="key_name", description="The key's mask")
     outcome: str = Field(description="`ok`, or the cause of the failure")
 
 

@@ -90,9 +90,8 @@ def import_dump(request: ApiRequest, rows: str = "", dry_run: DryRun = False) ->
     """The body is the output of `dsh --dump-config-schema`. `rows` limits it to some ids, comma-separated."""
     dump = schema_files.parse_json(request.body)
     if not schema_files.is_dump(dump):
-        raise InvalidInputError(
-            _("This is not the output of dsh --dump-config-schema. One schema goes to /api/v1/plugins.")
-        )
+        problem = _("This is not the output of dsh --dump-config-schema. One schema goes to /api/v1/plugins.")
+        raise InvalidInputError(problem)
     candidates = plugin_import.from_dump(dump)
     if row_ids := {row.strip() for row in rows.split(",")} - {""}:
         candidates = plugin_import.select_by_name(candidates, row_ids)
@@ -121,12 +120,11 @@ def _plugin_response(plugin: Plugin) -> PluginResponse:
 
 
 def _effects_response(candidates: list[PluginCandidate]) -> SchemaEffectsResponse:
-    entries = [effect.after for candidate in candidates for effect in candidate.effects]
+    invalid = [effect.after for candidate in candidates for effect in candidate.effects if effect.after.problems]
     return SchemaEffectsResponse(
         invalid_entries=[
             InvalidEntryResponse(id=entry.id, fields={dotted(path): text for path, text in entry.problems.items()})
-            for entry in entries
-            if entry.problems
+            for entry in invalid
         ],
         withdrawn_entries=ids_withdrawn_by(candidates),
         changed_defaults=[

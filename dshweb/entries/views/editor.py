@@ -56,7 +56,11 @@ def poll(request: PageRequest, row_id: str) -> HttpResponse:
 def test_connection(request: PageRequest, row_id: str) -> HttpResponse:
     posted = PostedEntryForm(request, row_id)
     fields = valid(ConnectionTestForm(request.POST)).cleaned_data
-    posted.make_draft()  # an invalid draft is refused here, under the form's own labels
+    try:
+        posted.make_draft()
+    except InvalidInputError as error:  # refuse it under the form's own labels
+        listed = [f"{problem.label}: {problem.message}".removeprefix(": ") for problem in posted.problems_from(error)]
+        raise InvalidInputError(" ".join(listed[:10])) from None
     draft = connection_test.prepare(posted.saved, posted.edits, fields["key"])
     unsaved_key = draft.value.get("apiKey") not in (None, posted.saved.value.get("apiKey"))
     outcome = run_on_engine(request, connection_test.run, draft, fields["query"], by=request.user)
@@ -71,8 +75,7 @@ def switch(request: PageRequest, row_id: str) -> HttpResponse:
         return redirect("entry", row_id)
     context = status_context(entry) | {"writable": True}
     if name := entry.plugin.switch:
-        node = build_form(entry, request.user).find(name)
-        context["switch_field"] = RenderedField(node, FieldBudget(DEFAULT_FIELD_BUDGET))
+        context["switch_field"] = RenderedField(build_form(entry, request.user).find(name), FieldBudget())
     return render(request, "entries/_switched.html", context)
 
 
@@ -119,10 +122,9 @@ def _render_feedback(request: PageRequest, posted: PostedEntryForm, code: int = 
 def _editor_context(request: PageRequest, entry: Snapshot) -> dict[str, Any]:
     form = build_form(entry, request.user)
     budget = FieldBudget(MAX_FIELD_BUDGET if request.GET.get("open") == "all" else DEFAULT_FIELD_BUDGET)
-    root = RenderedField(form.root, budget)
     problems = locate_problems(entry, Submission(form), entry.problems) if entry.problems else []
     return status_context(entry) | {
-        "field": root,
+        "field": RenderedField(form.root, budget),
         "writable": form.writable,
         "problems": problems,
         "cost": _test_cost(entry),

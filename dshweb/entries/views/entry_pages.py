@@ -1,8 +1,9 @@
-"""The list of entries, each one's status, and adding and deleting one."""
+"""The list of entries, each one's status and history, and adding, restoring and deleting one."""
 
 from typing import Any
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
@@ -10,8 +11,8 @@ from django.utils.translation import gettext as _
 from dshweb.alerts import entry_states
 from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
-from dshweb.entries import loading, plugins, store
-from dshweb.entries.forms import NewEntryForm, RevisionForm
+from dshweb.entries import history, loading, plugins, store
+from dshweb.entries.forms import NewEntryForm, RestoreForm, RevisionForm
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
 from dshweb.pools import gauges
@@ -63,3 +64,22 @@ def delete(request: PageRequest, row_id: str) -> HttpResponse:
     store.delete(row_id, seen=valid(RevisionForm(request.POST)).cleaned_data["revision"], by=request.user)
     messages.success(request, _("Deleted %(id)s.") % {"id": row_id})
     return redirect("entries")
+
+
+def list_revisions(request: PageRequest, row_id: str) -> HttpResponse:
+    entry = loading.get_snapshot(row_id)
+    page = Paginator(history.revisions(entry).values_list("number", flat=True), 20).get_page(request.GET.get("page"))
+    steps = reversed(history.list_writes(entry, min(page), max(page)))
+    context = {"entry": entry, "page": page, "steps": steps, "writable": store.may_write(request.user, entry)}
+    return render(request, "entries/history.html", context)
+
+
+def restore(request: PageRequest, row_id: str) -> HttpResponse:
+    fields = valid(RestoreForm(request.POST)).cleaned_data
+    entry = store.restore(row_id, fields["restore"], seen=fields["revision"], by=request.user)
+    if entry.revision == fields["revision"]:
+        message = _("The settings are already those of revision %(old)d.")
+    else:
+        message = _("Restored revision %(old)d as revision %(new)d.")
+    messages.success(request, message % {"old": fields["restore"], "new": entry.revision})
+    return redirect("entry-history", row_id)

@@ -18,7 +18,7 @@ from dshweb.entries.forms import FieldSearchForm, FormPartForm
 from dshweb.entries.views.posted_form import PostedEntryForm
 from dshweb.schemaforms.field_search import find_fields
 from dshweb.schemaforms.nodes import ADDED, Node, SchemaForm, stale_form_error, token_of
-from dshweb.schemaforms.rendering import DEFAULT_FIELD_BUDGET, FieldBudget, RenderedField
+from dshweb.schemaforms.rendering import FieldBudget, RenderedField
 
 
 def draw(request: PageRequest, row_id: str) -> HttpResponse:
@@ -36,16 +36,15 @@ def find(request: PageRequest, row_id: str) -> HttpResponse:
     """Answer with the matching fields, and draw the sections that hold them and are not in the page yet."""
     posted = PostedEntryForm(request, row_id)
     text = valid(FieldSearchForm(request.POST)).cleaned_data["text"]
-    matches = find_fields(posted.form.root, text, posted.submission.applying)
-    to_open = {node.name: node for match in matches.nodes for node in (match, *match.ancestors()) if node.container}
+    matches, summary = find_fields(posted.form.root, text, posted.submission.applying)
+    to_open = {node.name: node for match in matches for node in (match, *match.ancestors()) if node.container}
     missing = {name: node for name, node in to_open.items() if f"i.{name}" not in posted.form.posted}
     sections = {}
     for name, node in missing.items():
         if node.parent and node.parent.name not in missing:
             context = {"field": RenderedField(node, FieldBudget(0, to_open)), "node": node}
             sections[name] = render_to_string("schemaforms/_body.html", context)
-    names = [node.name for node in matches.nodes]
-    return JsonResponse({"names": names, "summary": matches.summary, "sections": sections})
+    return JsonResponse({"names": [node.name for node in matches], "summary": summary, "sections": sections})
 
 
 def _new_item(form: SchemaForm, name: str, key: str) -> Node:
@@ -84,4 +83,4 @@ def _take_action(form: SchemaForm, name: str, act: str) -> SchemaForm:
 
 
 def _render(request: PageRequest, template: str, node: Node) -> HttpResponse:
-    return render(request, template, {"field": RenderedField(node, FieldBudget(DEFAULT_FIELD_BUDGET)), "node": node})
+    return render(request, template, {"field": RenderedField(node, FieldBudget()), "node": node})

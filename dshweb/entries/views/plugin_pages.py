@@ -12,7 +12,7 @@ from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.dsh.sharing import ids_withdrawn_by
 from dshweb.entries import loading, plugin_import, plugins
-from dshweb.entries.forms import PluginImportForm, PluginRemovalForm
+from dshweb.entries.forms import PluginImportForm, PluginRemovalForm, values_with_prefix
 
 
 def index(request: PageRequest) -> HttpResponse:
@@ -34,7 +34,7 @@ def import_plugins(request: PageRequest) -> HttpResponse:
         skipped = [candidate for candidate in candidates if not candidate.plugin]
         context = {"usable": usable, "skipped": skipped, "withdrawn": ids_withdrawn_by(usable)}
         return render(request, "entries/plugins/_preview.html", context)
-    chosen = plugin_import.confirm_choice(candidates, fields["row"], form.previewed_bases())
+    chosen = plugin_import.confirm_choice(candidates, fields["row"], values_with_prefix(form, "basis."))
     plugin_import.save(chosen, by=request.user)
     messages.success(request, ngettext("Imported %d plugin.", "Imported %d plugins.", len(chosen)) % len(chosen))
     if len(chosen) == 1 and not chosen[0].replaces:

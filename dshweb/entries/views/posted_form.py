@@ -11,10 +11,9 @@ from dshweb.core.errors import ConflictError, InvalidInputError
 from dshweb.core.forms import valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import config_ops, conflicts, diffs, drafts, history, loading, pins, store
-from dshweb.entries.forms import EditorForm
-from dshweb.entries.loading import get_snapshot
+from dshweb.entries.forms import EditorForm, values_with_prefix
 from dshweb.entries.snapshots import Snapshot
-from dshweb.schemaforms.documents import ConfigOp, ConfigPath
+from dshweb.schemaforms.documents import ConfigOp, ConfigPath, InvalidConfigError
 from dshweb.schemaforms.nodes import SchemaForm
 from dshweb.schemaforms.submissions import Submission
 from dshweb.team.models import Member
@@ -27,12 +26,6 @@ class FieldProblem:
     message: str
 
 
-class InvalidDraftError(InvalidInputError):
-    def __init__(self, problems: list[FieldProblem]) -> None:
-        super().__init__(" ".join(f"{p.label}: {p.message}".removeprefix(": ") for p in problems[:10]))
-        self.problems = problems
-
-
 class PostedEntryForm:
     """A posted form, read against the revision that it was drawn from (`shown`), which `saved` may have overtaken.
 
@@ -41,7 +34,7 @@ class PostedEntryForm:
     """
 
     def __init__(self, request: PageRequest, row_id: str) -> None:
-        self.saved = saved = get_snapshot(row_id)
+        self.saved = saved = loading.get_snapshot(row_id)
         editor = valid(EditorForm(request.POST))
         fields = editor.cleaned_data
         if "schema" in editor.data and fields["schema"] != saved.plugin.version:
@@ -50,7 +43,7 @@ class PostedEntryForm:
         self.revision: int = fields["revision"]
         self.onto: int | None = fields["onto"]
         self.compared: int | None = fields["compared"]
-        self.sides = editor.chosen_sides()
+        self.sides = values_with_prefix(editor, "keep.")
         self.shown = history.at_revision(saved, fields["shown"])
         sent = dict(QueryDict(fields["sent"]).lists())
         if switch := saved.plugin.switch:  # the button that switches the entry redraws this one field
@@ -74,29 +67,22 @@ class PostedEntryForm:
         return drafts.ops_between(self.unedited, config_ops.apply_ops(self.shown, ops)) if self.sent else ops
 
     def make_draft(self) -> Snapshot:
-        """Return exactly what is on the screen, or raise with its problems under the form's own labels."""
-        try:
-            draft = drafts.make_draft(self.shown, self.submission.ops)
-        except InvalidInputError as error:
-            raise InvalidDraftError(self.problems_from(error)) from None
+        """Return exactly what is on the screen, or raise an error for `problems_from`."""
+        draft = drafts.make_draft(self.shown, self.submission.ops)
         if self.submission.unreadable:
-            raise InvalidDraftError(locate_problems(self.shown, self.submission, {}))
+            raise InvalidConfigError({})  # the submission itself holds these problems
         return draft
 
     def problems_from(self, error: InvalidInputError) -> list[FieldProblem]:
-        if isinstance(error, InvalidDraftError):
-            return error.problems
-        if isinstance(error, config_ops.InvalidConfigError):
-            return locate_problems(self.shown, self.submission, error.problems)
-        return locate_problems(
-            self.shown,
-            self.submission,
-            {tuple(filter(None, name.split("."))): text for name, text in error.fields.items()},
-        )
+        if isinstance(error, InvalidConfigError):
+            problems = error.problems
+        else:
+            problems = {tuple(filter(None, name.split("."))): text for name, text in error.fields.items()}
+        return locate_problems(self.shown, self.submission, problems)
 
     def compare_with(self, latest: Snapshot) -> list[conflicts.ConflictRow]:
         compared = latest if self.compared is None else history.at_revision(latest, self.compared)
-        return conflicts.compare(self.unedited, latest, self.edits, conflicts.ConflictChoices(self.sides, compared))
+        return conflicts.compare(self.unedited, latest, self.edits, self.sides, compared)
 
     def repeats_last_save(self, seen: int, by: Member) -> bool:
         """A save whose answer was lost on the way gets sent again, and must not conflict with itself."""
