@@ -43,5 +43,5 @@ def test_an_uploaded_schema_is_named_after_its_file(browser):
         files = {"file": ("My Notes.schema.json", b"{}")}
         return browser.post("/plugins/import/", data=fields, files=files, headers=headers).text
 
-    assert 'name="row" value="my-notes"' in upload()
+    assert 'name="row" value="my-notes"' in " ".join(upload().split())
     assert "Either choose a file or paste its text." in upload(text="{}")

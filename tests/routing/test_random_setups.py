@@ -7,7 +7,7 @@ import re
 import pytest
 
 from dshweb.alerts import incidents
-from dshweb.usage.models import Attempt
+from dshweb.usage.models import Call
 from providers.simulation import SimulatedAccount
 from tests.support.site import sets
 from tests.support.usage import text
@@ -117,7 +117,7 @@ def test_pages_and_alerts_agree_with_real_calls(site, simulate, seed):
         can_fetch = any(vendor_id != "deepseek" for vendor_id in team.entries.values())
 
         for operation, (noun, body) in CALLS.items():
-            answer, row = site.post(f"/gateway/v1/{operation}", json=body), Attempt.objects.latest("pk")
+            answer, row = site.post(f"/gateway/v1/{operation}", json=body), Call.objects.latest("pk")
             assert marked(listed.text, operation) == ([row.entry] if answer.is_success else [])
             assert row.operation == operation
             served = answer.is_success
