@@ -3,7 +3,7 @@
 import pytest
 
 from dshweb.dsh.client.patches import Patch
-from dshweb.usage.models import Call
+from dshweb.usage.models import Attempt
 from providers.contract import LIMITS
 from tests.dsh.client.laptop import Laptop
 from tests.support.dsh import Dsh, snippet
@@ -38,7 +38,7 @@ def test_web_search_goes_through_each_vendor_and_outlives_a_spent_key(site, simu
     assert "Simulated excerpt 1 about badger setts." in given
     assert [request.key for request in simulator.requests] == [first, first, second]
     assert site.states(pool) == ["spent", "active"]
-    assert list(Call.objects.order_by("pk").values_list("via", "outcome")) == [
+    assert list(Attempt.objects.order_by("pk").values_list("call__via", "outcome")) == [
         ("dsh", "ok"),
         ("dsh", "no_credit"),
         ("dsh", "ok"),
