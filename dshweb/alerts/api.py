@@ -3,10 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from dshweb.alerts import delivery, incidents, webhooks
-from dshweb.alerts.models import Webhook
 from dshweb.core.api import SEE, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
 from dshweb.search.engine import run_on_engine
 
@@ -15,6 +14,7 @@ router = ApiRouter()
 MAX_RESOLVED_ALERTS = 200
 
 TimeText = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+NullIfEmpty = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 
 
 class NewWebhook(RequestBody):
@@ -43,12 +43,12 @@ class WebhookResponse(ResponseBody):
     language: str
     signed: bool = Field(description="Whether it has a secret to sign its messages with")
     tried_at: datetime | None = Field(description="When a message was last sent to it")
-    error: str | None = Field(description="Why that message was not accepted")
+    error: NullIfEmpty = Field(description="Why that message was not accepted")
 
 
 class WebhookTestResponse(ResponseBody):
     ok: bool
-    message: str | None = Field(description="What went wrong")
+    message: NullIfEmpty = Field(description="What went wrong")
 
 
 @router.get("/alerts", auth=SEE)
@@ -61,27 +61,21 @@ def list_alerts(request: ApiRequest, state: Literal["open", "resolved"] = "open"
 
 @router.get("/webhooks", auth=SERVER)
 def list_webhooks(request: ApiRequest) -> list[WebhookResponse]:
-    return [_webhook_response(webhook) for webhook in webhooks.list_webhooks()]
+    return [WebhookResponse.model_validate(webhook) for webhook in webhooks.list_webhooks()]
 
 
 @router.post("/webhooks", auth=SERVER, response={201: WebhookResponse})
 def add_webhook(request: ApiRequest, body: NewWebhook) -> WebhookResponse:
     """The URL and the secret are never given back."""
-    return _webhook_response(webhooks.add(**body.model_dump(), by=request.auth))
+    return WebhookResponse.model_validate(webhooks.add(**body.model_dump(), by=request.auth))
 
 
 @router.post("/webhooks/{int:webhook_id}/test", auth=SERVER)
 def test_webhook(request: ApiRequest, webhook_id: int) -> WebhookTestResponse:
     error = run_on_engine(request, delivery.send_test, webhooks.get(webhook_id))
-    return WebhookTestResponse(ok=not error, message=error or None)
+    return WebhookTestResponse(ok=not error, message=error)
 
 
 @router.delete("/webhooks/{int:webhook_id}", auth=SERVER, response={204: None})
 def delete_webhook(request: ApiRequest, webhook_id: int) -> None:
     webhooks.delete(webhook_id, by=request.auth)
-
-
-def _webhook_response(webhook: Webhook) -> WebhookResponse:
-    response = WebhookResponse.model_validate(webhook)
-    response.error = webhook.error or None
-    return response

@@ -111,10 +111,8 @@ def _is_relied_on(service: ServingStatus, entries: snapshots.Entries, in_use: bo
     were_on = Revision.objects.filter(entry__row_id__in=[entry.id for entry in offered], enabled=True)
     if pins.pinned_id(entries, service.operation) or were_on.exists():
         return in_use or any(entry.enabled for entry in pins.entries_offering(entries, Operation.SEARCH).values())
-    refused = Call.objects.filter(
-        attempted=False, outcome=Cause.NO_PROVIDER, started_at__gt=timezone.now() - WANTED_FOR
-    )
-    return refused.filter(operation=service.operation).exists()
+    refused = Call.objects.filter(attempted=False, outcome=Cause.NO_PROVIDER, operation=service.operation)
+    return refused.filter(started_at__gt=timezone.now() - WANTED_FOR).exists()
 
 
 def _reason_and_remedy(status: TeamStatus, operation: Operation) -> Json:
@@ -143,12 +141,8 @@ def _pool_low_or_empty(forecast: Forecast, opened: OpenIncidents) -> Iterator[Co
     was_low = (IncidentKind.POOL_LOW, name) in opened
     resets_at = gauge.resets_at.isoformat() if gauge.resets_at else None
     if not gauge.counts.in_rotation:
-        facts: Json = {
-            "pool": name,
-            "states": gauge.states,
-            "resetsAt": resets_at if gauge.counts.out_of_credit else None,
-        }
-        yield Condition(IncidentKind.POOL_EMPTY, name, facts)
+        refills_at = resets_at if gauge.counts.out_of_credit else None
+        yield Condition(IncidentKind.POOL_EMPTY, name, {"pool": name, "states": gauge.states, "resetsAt": refills_at})
         yield Condition(IncidentKind.POOL_LOW, name, None)  # running out is no recovery from being low
     elif gauge.remaining is not None:
         margin, days_left = RECOVERY_MARGIN if was_low else 1, forecast.days_at_this_rate
@@ -169,10 +163,9 @@ def _pool_low_or_empty(forecast: Forecast, opened: OpenIncidents) -> Iterator[Co
 def _invalid_keys(opened: OpenIncidents) -> Iterator[Condition]:
     invalid = key_states.with_state(Key.objects.all()).filter(state=KeyState.INVALID)  # type: ignore[misc]
     rows = invalid.order_by("pk").values_list("pk", "pool__name", "mask", "label", "reason")
+    open_first = sorted(rows, key=lambda row: (IncidentKind.KEY_INVALID, str(row[0])) not in opened)
     count_by_pool: Counter[str] = Counter()
-    for pk, pool, mask, label, reason in sorted(
-        rows, key=lambda row: (IncidentKind.KEY_INVALID, str(row[0])) not in opened
-    ):
+    for pk, pool, mask, label, reason in open_first:
         count_by_pool[pool] += 1
         if count_by_pool[pool] <= INVALID_PER_POOL:
             facts = {"pool": pool, "keyId": pk, "key": mask, "label": label, "reason": reason}
@@ -236,11 +229,8 @@ def _budgets_nearly_used(opened: OpenIncidents) -> Iterator[Condition]:
             ("month", used[member.pk].this_month, member.monthly_credits, budgets.next_month(today)),
         ]:
             subject = f"{member.pk} {period}"
-            counted = (
-                spent * RECOVERY_MARGIN
-                if (IncidentKind.BUDGET, subject) in opened
-                else spent - reserved.get(member.pk, 0)
-            )
+            was_open = (IncidentKind.BUDGET, subject) in opened
+            counted = spent * RECOVERY_MARGIN if was_open else spent - reserved.get(member.pk, 0)
             if limit is not None and max(counted, 0) >= limit * BUDGET_SHARE:
                 facts = {"member": member.name, "period": period, "used": spent, "limit": limit}
                 yield Condition(IncidentKind.BUDGET, subject, facts | {"resetsAt": resets_at.isoformat()}, member.pk)

@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 
 from dshweb.alerts import notices, webhook_formats
 from dshweb.alerts.models import Delivery, Incident, Webhook, WebhookEvent, WebhookFormat
-from dshweb.alerts.webhook_formats import WebhookMessage
 from dshweb.core.causes import CallError
 from dshweb.core.db.locks import write_lock
 from dshweb.core.db.threads import in_thread
@@ -37,9 +36,7 @@ async def send_due(engine: Engine) -> None:
 async def send_test(engine: Engine, webhook: Webhook) -> str:
     """Return what went wrong, or "" if the message was accepted."""
     with translation.override(webhook.language):
-        message = WebhookMessage(
-            f"dshweb: {_('This is a test. Alerts will arrive here.')}", {"event": WebhookEvent.TEST.value}
-        )
+        message = {"event": WebhookEvent.TEST.value, "text": f"dshweb: {_('This is a test. Alerts will arrive here.')}"}
     error = await _send(engine, webhook, message)
     await in_thread(_record_test, webhook, error)
     return error
@@ -60,7 +57,7 @@ def record(incident: Incident) -> Json:
     }
 
 
-def _message(delivery: Delivery) -> WebhookMessage:
+def _message(delivery: Delivery) -> Json:
     with translation.override(delivery.webhook.language), timezone.override(UTC):
         about = record(delivery.incident)
         if delivery.event == WebhookEvent.RESOLVED:
@@ -70,16 +67,16 @@ def _message(delivery: Delivery) -> WebhookMessage:
     if settings.PUBLIC_URL:
         lines.append(f"{settings.PUBLIC_URL.origin}{settings.PUBLIC_URL.prefix}/")
     # The product's name leads every message, so that it can be a bot's required keyword.
-    return WebhookMessage("dshweb: " + "\n".join(lines), {"event": delivery.event, "incident": about})
+    return {"event": delivery.event, "incident": about, "text": "dshweb: " + "\n".join(lines)}
 
 
 async def _deliver(engine: Engine, delivery: Delivery) -> None:
     await in_thread(_record_delivery, delivery, await _send(engine, delivery.webhook, _message(delivery)))
 
 
-async def _send(engine: Engine, webhook: Webhook, message: WebhookMessage) -> str:
+async def _send(engine: Engine, webhook: Webhook, message: Json) -> str:
     url, secret = await in_thread(webhook.unseal)
-    post = webhook_formats.post(webhook.format, message, url, secret, timezone.now())
+    post = webhook_formats.build_request(webhook.format, message, url, secret)
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             reply = await engine.client.send("POST", post.url, limit=REPLY_BYTES, headers=post.headers, body=post.body)
@@ -93,13 +90,11 @@ async def _send(engine: Engine, webhook: Webhook, message: WebhookMessage) -> st
 def _claim_due() -> list[Delivery]:
     now = timezone.now()
     oldest_of_each = Delivery.objects.values("webhook").annotate(first=Min("pk")).values("first")
-    due = Delivery.objects.filter(pk__in=oldest_of_each, due_at__lte=now)
+    due = Delivery.objects.filter(pk__in=oldest_of_each, due_at__lte=now).select_related("webhook", "incident")
     if not due.exists():
         return []
     with write_lock():
-        claimed = [
-            delivery for delivery in due.select_related("webhook", "incident") if _may_send(delivery.webhook, now)
-        ]
+        claimed = [delivery for delivery in due if _may_send(delivery.webhook, now)]
         Delivery.objects.filter(pk__in=[delivery.pk for delivery in claimed]).update(due_at=now + LEASE)
     return claimed
 

@@ -34,14 +34,12 @@ class EntryStatus:
 def of_entries(entries: list[Snapshot], status: TeamStatus) -> list[EntryStatus]:
     failing = {row.subject: row for row in Incident.objects.filter(kind=IncidentKind.VENDOR_FAILING, closed_at=None)}
     services = status.services()
-    return [
-        EntryStatus(
-            entry,
-            *_state(entry, status, failing.get(entry.id)),
-            serves=[service.operation for service in services if service.entry and service.entry.id == entry.id],
-        )
-        for entry in entries
-    ]
+    statuses = []
+    for entry in entries:
+        state, reason = _state(entry, status, failing.get(entry.id))
+        serves = [service.operation for service in services if service.entry and service.entry.id == entry.id]
+        statuses.append(EntryStatus(entry, state, reason, serves))
+    return statuses
 
 
 def _state(entry: Snapshot, status: TeamStatus, failing: Incident | None) -> tuple[EntryState, str]:

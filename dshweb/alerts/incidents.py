@@ -33,13 +33,11 @@ def review() -> None:
         Incident.objects.bulk_update(changed, ["facts"])
         Incident.objects.filter(pk__in=[incident.pk for incident in ended]).update(closed_at=timezone.now())
         Incident.objects.bulk_create(new_incidents)
-        events = [(incident, WebhookEvent.RESOLVED) for incident in ended] + [
-            (incident, WebhookEvent.OPENED) for incident in new_incidents
-        ]
         Delivery.objects.bulk_create(
             Delivery(webhook=webhook, incident=incident, event=event)
             for webhook in Webhook.objects.all()
-            for incident, event in events
+            for event, affected in [(WebhookEvent.RESOLVED, ended), (WebhookEvent.OPENED, new_incidents)]
+            for incident in affected
         )
 
 
@@ -50,11 +48,10 @@ def delete_old_incidents() -> None:
 
 def open_for(viewer: Member) -> list[Incident]:
     """The open incidents that the viewer may see, most urgent first. An empty pool is not also listed as low."""
-    found = sorted(
-        _visible(viewer).filter(closed_at=None), key=lambda row: (IncidentKind.values.index(row.kind), row.pk)
-    )
-    empty = {row.subject for row in found if row.kind == IncidentKind.POOL_EMPTY}
-    return [row for row in found if not (row.kind == IncidentKind.POOL_LOW and row.subject in empty)]
+    oldest_first = _visible(viewer).filter(closed_at=None).order_by("pk")
+    rows = sorted(oldest_first, key=lambda row: IncidentKind.values.index(row.kind))
+    empty = {row.subject for row in rows if row.kind == IncidentKind.POOL_EMPTY}
+    return [row for row in rows if not (row.kind == IncidentKind.POOL_LOW and row.subject in empty)]
 
 
 def as_of_now(viewer: Member, status: TeamStatus) -> list[Incident]:

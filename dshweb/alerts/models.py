@@ -1,6 +1,5 @@
 import json
 
-from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -39,6 +38,11 @@ class Incident(models.Model):
             )
         ]
 
+    @property
+    def urgent(self) -> bool:
+        """Whether calls or a key are failing already."""
+        return self.kind not in (IncidentKind.POOL_LOW, IncidentKind.BUDGET)
+
 
 class WebhookFormat(models.TextChoices):
     SLACK = "slack", _("Slack")
@@ -58,10 +62,6 @@ class Webhook(SealedModel):
     @property
     def row(self) -> str:
         return f"webhook/{self.pk}"
-
-    @property
-    def language_name(self) -> str:
-        return dict(settings.LANGUAGES)[self.language]
 
     def seal(self, url: str, secret: str) -> None:
         self.seal_text(json.dumps([url, secret]))

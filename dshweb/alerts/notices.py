@@ -18,7 +18,6 @@ from providers.replies import Json
 
 @dataclass(frozen=True)
 class Notice:
-    urgent: bool  # whether calls or a key are failing already
     title: str
     detail: str
     remedy: str
@@ -36,7 +35,6 @@ def _not_serving(facts: Json) -> Notice:
         ("search", "fetch"): _("Searches and fetches fail"),
     }
     return Notice(
-        True,
         titles[tuple(facts["operations"])],
         _in_this_language(facts["reason"]),
         _in_this_language(facts["remedy"]),
@@ -48,7 +46,6 @@ def _pool_empty(facts: Json) -> Notice:
     states = ", ".join(f"{number} {KeyState(state).label.lower()}" for state, number in facts["states"].items())
     detail = _("No key has credit that can be used (%(states)s).") % {"states": states}
     return Notice(
-        True,
         _("The pool %(pool)s is empty") % facts,
         " ".join([detail if states else _("It has no keys."), *_reset(facts)]),
         _("Add a key with credit, or top up an account."),
@@ -71,7 +68,6 @@ def _pool_low(facts: Json) -> Notice:
     else:
         title = _("The pool %(pool)s will run out before its reset")
     return Notice(
-        False,
         title % facts,
         " ".join([*detail, *_reset(facts)]),
         _("Add a key, top up an account, or lower members' budgets."),
@@ -81,11 +77,9 @@ def _pool_low(facts: Json) -> Notice:
 
 def _key_invalid(facts: Json) -> Notice:
     names = {"key": f"{facts['label']} ({facts['key']})" if facts["label"] else facts["key"], "pool": facts["pool"]}
-    reason = _("The vendor said: “%(reason)s”") % facts if facts["reason"] else _("The vendor refuses it.")
     return Notice(
-        True,
         _("The key %(key)s in %(pool)s is invalid") % names,
-        reason,
+        _("The vendor said: “%(reason)s”") % facts if facts["reason"] else _("The vendor refuses it."),
         _("Searches skip it until it is replaced, or the vendor accepts it again."),
         ActionLink(_("Replace the key"), Permission.MANAGE_KEYS, "key", (facts["pool"], facts["keyId"])),
     )
@@ -94,7 +88,6 @@ def _key_invalid(facts: Json) -> Notice:
 def _vendor_failing(facts: Json) -> Notice:
     cause = Cause(facts["cause"])
     return Notice(
-        True,
         _("%(vendor)s is failing through %(entry)s") % facts,
         _("%(failures)d of its last %(calls)d calls failed. The latest cause: %(cause)s.")
         % (facts | {"cause": cause.label}),
@@ -119,7 +112,6 @@ def _budget(facts: Json) -> Notice:
         title = titles[facts["period"], used_up]
         detail = [spent, _("Their searches are refused."), resets] if used_up else [spent, resets]
     return Notice(
-        False,
         title % facts,
         " ".join(detail),
         _("An admin can raise it.") if used_up else _("Past the budget, searches are refused. An admin can raise it."),

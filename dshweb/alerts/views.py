@@ -18,11 +18,8 @@ PER_PAGE = 20
 
 
 def list_alerts(request: PageRequest) -> HttpResponse:
-    context = {
-        "alerts": incidents.open_for(request.user),
-        "page": Paginator(incidents.closed_for(request.user), PER_PAGE).get_page(request.GET.get("page")),
-        "oob": bool(request.htmx),
-    }
+    resolved = Paginator(incidents.closed_for(request.user), PER_PAGE).get_page(request.GET.get("page"))
+    context = {"alerts": incidents.open_for(request.user), "page": resolved, "oob": bool(request.htmx)}
     return render(request, "alerts/_list.html" if request.htmx else "alerts/index.html", context)
 
 

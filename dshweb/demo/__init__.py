@@ -13,7 +13,6 @@ from django.db import connection
 from django.utils import timezone
 
 from dshweb.alerts import webhooks
-from dshweb.alerts.models import WebhookFormat
 from dshweb.demo import sample_calls, sample_keys
 from dshweb.demo.chat import ChatSimulator
 from dshweb.entries import plugins, store
@@ -47,15 +46,8 @@ def start(simulators: Mapping[str, Simulator], url: str) -> str:
 
     chat = ChatSimulator().start()
     settings.TRUSTED_UPSTREAMS = frozenset({*settings.TRUSTED_UPSTREAMS, chat.url})
-    webhooks.add("On-call channel", WebhookFormat.SLACK, chat.address(WebhookFormat.SLACK), "", "en", by=admin)
-    webhooks.add(
-        "Platform group",
-        WebhookFormat.FEISHU,
-        chat.address(WebhookFormat.FEISHU),
-        chat.sign_with(),
-        "zh-hans",
-        by=admin,
-    )
+    webhooks.add("On-call channel", "slack", chat.address("slack"), "", "en", by=admin)
+    webhooks.add("Platform group", "feishu", chat.address("feishu"), chat.sign_with(), "zh-hans", by=admin)
 
     tokens.create(team["research-agent"], "server", by=admin)  # idle, so that it stays just under its budget
     team["research-agent"].tokens.update(last_used_at=timezone.now())
@@ -72,10 +64,7 @@ def _search_forever(url: str, issued: list[str]) -> None:
     connection.close()
     with httpx.Client(trust_env=False) as client:
         while True:
-            (entry,) = random.choices(
-                list(sample_calls.ENTRIES), [each.share for each in sample_calls.ENTRIES.values()]
-            )
-            body = {"query": random.choice(QUERIES), "entry": entry}
+            body = {"query": random.choice(QUERIES), "entry": sample_calls.choose_entry(random.Random())}
             with suppress(httpx.HTTPError):
                 client.post(f"{url}/gateway/v1/search", json=body, headers={"X-API-Key": random.choice(issued)})
             time.sleep(random.uniform(4, 12))

@@ -1,14 +1,12 @@
 """A stand-in for the services that webhooks go to, for the demo and the tests."""
 
 import base64
-import hashlib
 import hmac
 import secrets
 import time
-from collections.abc import Callable, Mapping
 
 from providers.replies import dig
-from providers.simulation import SimulatedRequest, SimulatedResponse, Simulator
+from providers.simulation import Routes, SimulatedRequest, SimulatedResponse, Simulator
 
 
 class ChatSimulator(Simulator):
@@ -22,16 +20,15 @@ class ChatSimulator(Simulator):
         self._dingtalk_times: list[float] = []
 
     def address(self, format: str) -> str:
-        return self.url + (
-            f"/dingtalk?access_token={self.token}" if format == "dingtalk" else f"/{format}/{self.token}"
-        )
+        path = f"/dingtalk?access_token={self.token}" if format == "dingtalk" else f"/{format}/{self.token}"
+        return self.url + path
 
     def sign_with(self) -> str:
         """Demand signatures from now on, and return their secret."""
         self.secret = "SEC" + secrets.token_hex(16)
         return self.secret
 
-    def routes(self) -> Mapping[tuple[str, str], Callable[[SimulatedRequest], SimulatedResponse]]:
+    def routes(self) -> Routes:
         return {
             ("POST", f"/json/{self.token}"): lambda request: self._accept(request.body["text"], SimulatedResponse(204)),
             ("POST", f"/slack/{self.token}"): self.slack,
@@ -75,4 +72,4 @@ class ChatSimulator(Simulator):
 
 
 def _signature(key: str, text: str) -> str:
-    return base64.b64encode(hmac.new(key.encode(), text.encode(), hashlib.sha256).digest()).decode()
+    return base64.b64encode(hmac.digest(key.encode(), text.encode(), "sha256")).decode()

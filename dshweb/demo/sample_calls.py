@@ -85,6 +85,10 @@ def write(team: Mapping[str, Member], keys: Mapping[str, Key]) -> list[SampleAtt
     return tries
 
 
+def choose_entry(chance: random.Random) -> str:
+    return chance.choices(list(ENTRIES), [route.share for route in ENTRIES.values()])[0]
+
+
 def _tries(now: datetime, outage: tuple[datetime, datetime]) -> Iterator[SampleAttempt]:
     chance = random.Random(1)
     mishaps = [
@@ -94,11 +98,10 @@ def _tries(now: datetime, outage: tuple[datetime, datetime]) -> Iterator[SampleA
     at = now - timedelta(days=DAYS)
     while (at := at + timedelta(hours=chance.expovariate(_rate(at, now)))) < now:
         (member,) = chance.choices(list(MEMBERS), list(MEMBERS.values()))
-        (entry,) = chance.choices(list(ENTRIES), [route.share for route in ENTRIES.values()])
+        entry = choose_entry(chance)
         route = ENTRIES[entry]
-        answer = SampleAttempt(
-            at, member, entry, chance.choice(route.keys), OK, round(route.milliseconds * chance.lognormvariate(0, 0.35))
-        )
+        key = chance.choice(route.keys)
+        answer = SampleAttempt(at, member, entry, key, OK, round(route.milliseconds * chance.lognormvariate(0, 0.35)))
         refused = answer._replace(milliseconds=chance.randint(60, 140))
         if entry == TAVILY and outage[0] <= at < outage[1]:
             yield refused._replace(outcome=Cause.OUTAGE)
@@ -119,6 +122,5 @@ def _rate(at: datetime, now: datetime) -> float:
     """Calls an hour. The team's day peaks shortly before whenever the demo starts, and its week has a weekend."""
     days_ago = (now - at) / timedelta(days=1)
     weekend = int(days_ago + 0.5) % 7 in (3, 4)
-    return (
-        CALLS_AN_HOUR * (1.2 + 0.85 * cos(2 * pi * (days_ago - 0.1))) * (0.45 if weekend else 1) * (1.1 - days_ago / 90)
-    )
+    time_of_day = 1.2 + 0.85 * cos(2 * pi * (days_ago - 0.1))
+    return CALLS_AN_HOUR * time_of_day * (0.45 if weekend else 1) * (1.1 - days_ago / 90)

@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from dshweb.demo.sample_calls import REVOKED_KEY, SPENT_KEY, SampleAttempt
 from dshweb.pools import billing_periods, keys, pools, selection
-from dshweb.pools.models import Account as StoredAccount
-from dshweb.pools.models import Key
+from dshweb.pools.models import Account, Key
 from dshweb.team import budgets, members
 from dshweb.team.models import Member
 from dshweb.usage import forecasts
@@ -68,9 +67,9 @@ def bring_up_to_date(
 
 
 def note_resets() -> None:
-    """Call this after the first readings. A team with this much history would have seen its month begin."""
+    """Call this after the first usage checks. A team with this much history would have seen its month begin."""
     month_start = billing_periods.current_period(pools.get("TAVILY_API_KEY").vendor.meter, timezone.now()).start
-    StoredAccount.objects.filter(vendor_id="tavily").update(reset_at=month_start)
+    Account.objects.filter(vendor_id="tavily").update(reset_at=month_start)
 
 
 def set_budgets(admin: Member) -> None:

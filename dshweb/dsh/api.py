@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.http import HttpResponse
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from dshweb.core.api import EDIT, SEE, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody, file_response
 from dshweb.dsh import machines, setup_import, sharing
@@ -44,15 +44,18 @@ class UnappliedEntryResponse(ResponseBody):
 
 
 class MachineResponse(ResponseBody):
-    id: int
-    name: str
-    member: str
-    reported_at: datetime
+    id: int = Field(validation_alias=AliasPath("machine", "pk"))
+    name: str = Field(validation_alias=AliasPath("machine", "name"))
+    member: str = Field(validation_alias=AliasPath("machine", "token", "member", "name"))
+    reported_at: datetime = Field(validation_alias=AliasPath("machine", "reported_at"))
     status: machines.MachineState
     behind: bool = Field(description="Whether it is known to lack any of the team's settings")
     lags: list[OutdatedEntryResponse] = Field(description="The entries that its next sync would change")
     tools_differ: bool = Field(description="The vendor's extra tools are on for the team and off there, or the reverse")
-    skipped: list[str] = Field(description="The ids of the entries that it last reported as not in effect")
+    skipped: list[str] = Field(
+        validation_alias=AliasPath("machine", "skipped"),
+        description="The ids of the entries that it last reported as not in effect",
+    )
     not_applied: list[UnappliedEntryResponse] = Field(description="Entries that it has, but that are not in effect")
     unchecked: list[str] = Field(description="The ids of the entries that it has, but could not confirm with DSH")
 
@@ -89,22 +92,7 @@ class SetupImportResponse(ResponseBody):
 @router.get("/machines", auth=SEE)
 def list_machines(request: ApiRequest) -> list[MachineResponse]:
     """Everyone's for an admin; otherwise one's own."""
-    return [
-        MachineResponse(
-            id=row.machine.pk,
-            name=row.machine.name,
-            member=row.machine.token.member.name,
-            reported_at=row.machine.reported_at,
-            status=row.status,
-            behind=row.behind,
-            lags=[OutdatedEntryResponse.model_validate(lag) for lag in row.lags],
-            tools_differ=row.tools_differ,
-            skipped=row.machine.skipped,
-            not_applied=[UnappliedEntryResponse(id=row_id, reason=why) for row_id, why in row.not_applied.items()],
-            unchecked=row.unchecked,
-        )
-        for row in machines.list_statuses(request.auth)
-    ]
+    return [MachineResponse.model_validate(status) for status in machines.list_statuses(request.auth)]
 
 
 @router.delete("/machines/{int:machine_id}", auth=SEE, response={204: None})
@@ -128,11 +116,6 @@ def export_entry(request: ApiRequest, row_id: str) -> HttpResponse:
 def import_setup(request: ApiRequest, body: SetupBody) -> SetupImportResponse:
     """Bring in DSH's files, all or nothing. With `dryRun`, only say what would happen."""
     files = [SetupFile(file.name, file.text.encode(errors="surrogatepass")) for file in body.files]
-    run = setup_import.preview if body.dry_run else setup_import.apply
-    report = run(files, setup_import.ImportChoices(body.leave_out, body.model_key), by=request.auth)
-    return SetupImportResponse(
-        entries=[ImportedEntryResponse.model_validate(entry) for entry in report.entries],
-        keys=[ImportedKeysResponse.model_validate(keys) for keys in report.keys],
-        settings=report.settings,
-        left_out=[LeftOutResponse(name=name, reason=reason) for name, reason in report.left_out],
-    )
+    choices = setup_import.ImportChoices(body.leave_out, body.model_key)
+    report = setup_import.import_files(files, choices, by=request.auth, dry_run=body.dry_run)
+    return SetupImportResponse.model_validate(report)

@@ -52,11 +52,17 @@ class OutdatedEntry:
 
 
 @dataclass(frozen=True)
+class UnappliedEntry:
+    id: str
+    reason: SkipReason
+
+
+@dataclass(frozen=True)
 class MachineStatus:
     machine: Machine
     lags: list[OutdatedEntry]
     tools_differ: bool
-    not_applied: dict[str, SkipReason]  # this and `unchecked` leave out the entries that are in `lags`
+    not_applied: list[UnappliedEntry]  # this and `unchecked` leave out the entries that are in `lags`
     unchecked: list[str]
 
     @property
@@ -155,14 +161,15 @@ def _under_other_members(uid: str, name: str, member: Member) -> QuerySet[Machin
 
 def _status_of(machine: Machine, current: Mapping[str, tuple[int, str]], tools: bool) -> MachineStatus:
     """Whether a machine is current is decided here alone. `current` has each shared entry's revision and digest."""
-    status = MachineStatus(machine, lags=[], tools_differ=machine.tools != tools, not_applied={}, unchecked=[])
+    status = MachineStatus(machine, lags=[], tools_differ=machine.tools != tools, not_applied=[], unchecked=[])
     for row_id in sorted({*machine.revisions, *current}):
         revision, current_digest = current.get(row_id, (None, None))
         reason = machine.reasons.get(row_id)
         if machine.revisions.get(row_id) != revision or machine.digests.get(row_id, current_digest) != current_digest:
             status.lags.append(OutdatedEntry(row_id, machine.revisions.get(row_id), revision))
         elif row_id in machine.skipped:
-            status.not_applied[row_id] = SkipReason(reason) if reason in list(SkipReason) else SkipReason.UNSTATED
+            known_reason = SkipReason(reason) if reason in list(SkipReason) else SkipReason.UNSTATED
+            status.not_applied.append(UnappliedEntry(row_id, known_reason))
         elif reason or row_id not in machine.digests:
             status.unchecked.append(row_id)
     return status

@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from dshweb.core import merging
 from dshweb.core.errors import InvalidInputError
 from dshweb.dsh.client import dsh_names
-from dshweb.dsh.client.envfile import TOKEN_VARIABLE
 from dshweb.dsh.client.patch_rows import Row, config_of
 from dshweb.dsh.client.setup_files import Setup
 from dshweb.dsh.client.yaml_dialect import Expression
@@ -171,6 +170,6 @@ def _leaves(value: Any) -> list[Any]:
 
 def _leads_to_dshweb(config: Any) -> bool:
     bases = "|".join(["dsh/v1", "v1", "mcp", *vendors()])
-    pattern = re.compile(rf"/gateway/({bases})(/|$)|\b{TOKEN_VARIABLE}\b|\b{secret.TOKEN_PREFIX}")
+    pattern = re.compile(rf"/gateway/({bases})(/|$)|\b{dsh_names.TOKEN_VARIABLE}\b|\b{secret.TOKEN_PREFIX}")
     texts = [leaf.source if isinstance(leaf, Expression) else leaf for leaf in _leaves(config)]
     return any(isinstance(text, str) and pattern.search(text) for text in texts)

@@ -1,4 +1,4 @@
-"""Bringing in someone's set-up, all or nothing. A preview is the same work, rolled back."""
+"""Bringing in someone's set-up, all or nothing. A dry run is the same work, rolled back."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -34,22 +34,15 @@ class ImportChoices:
     model_key: bool = False  # whether the team may search on this person's model key
 
 
-def preview(files: Sequence[SetupFile], choices: ImportChoices, *, by: Member) -> ImportReport:
+def import_files(files: Sequence[SetupFile], choices: ImportChoices, *, by: Member, dry_run: bool) -> ImportReport:
     setup = _read_checked(files)
     with write_and_notify_workers():
         report = _SetupImport(setup, choices, by).run()
-        transaction.set_rollback(True)
-    return report
-
-
-def apply(files: Sequence[SetupFile], choices: ImportChoices, *, by: Member) -> ImportReport:
-    setup = _read_checked(files)
-    with write_and_notify_workers():
-        report = _SetupImport(setup, choices, by).run()
-        if problems := report.problems:
+        problems = {entry.id: entry.problem for entry in report.entries if entry.problem}
+        if problems and not dry_run:
             listed = " ".join(f"{row_id}: {problem}" for row_id, problem in problems.items())
             raise InvalidInputError(_("Nothing was imported. %(problems)s") % {"problems": listed}, problems)
-        if report.changes_something:
+        if report.changes_something and not dry_run:
             audit.record(by, "setup.import", ", ".join(safe_name(file.base_name) for file in files))
         else:
             transaction.set_rollback(True)

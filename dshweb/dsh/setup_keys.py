@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.dsh.client.dsh_names import ADDON_KEY, ADDON_SEARCH_SWITCH, ADDON_STRATEGY_FILE, MODEL_KEY
-from dshweb.dsh.client.envfile import TOKEN_VARIABLE
+from dshweb.dsh.client.dsh_names import ADDON_KEY, ADDON_SEARCH_SWITCH, ADDON_STRATEGY_FILE, MODEL_KEY, TOKEN_VARIABLE
 from dshweb.dsh.client.setup_files import Setup
 from dshweb.dsh.setup_entries import EntryCandidate
 from dshweb.dsh.setup_report import ImportedKeys, ImportReport, safe_name

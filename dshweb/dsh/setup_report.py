@@ -37,20 +37,22 @@ class ImportedKeys:
 
 
 @dataclass
+class LeftOut:
+    name: str
+    reason: str
+
+
+@dataclass
 class ImportReport:
     entries: list[ImportedEntry] = field(default_factory=list)
     keys: list[ImportedKeys] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
-    left_out: list[tuple[str, str]] = field(default_factory=list)  # what, and why
+    left_out: list[LeftOut] = field(default_factory=list)
     has_model_key: bool = False
 
     def leave_out(self, why: str, *path: object) -> None:
-        if (item := (".".join(map(safe_name, path)), why)) not in self.left_out:
+        if (item := LeftOut(".".join(map(safe_name, path)), why)) not in self.left_out:
             self.left_out.append(item)
-
-    @property
-    def problems(self) -> dict[str, str]:
-        return {entry.id: entry.problem for entry in self.entries if entry.problem}
 
     @property
     def changes_something(self) -> bool:

@@ -42,16 +42,13 @@ def share_entry(request: PageRequest, row_id: str) -> HttpResponse:
 
 def export_entry(request: PageRequest, row_id: str) -> HttpResponse:
     entry = loading.get_snapshot(row_id)
-    if request.htmx:
-        try:
-            return render(request, "dsh/_export.html", {"row": sharing.export_row(entry), "row_id": row_id})
-        except (
-            InvalidInputError
-        ) as refusal:  # shown in the row's place, so that an earlier revision's row does not stay
-            return render(request, "dsh/_export_refused.html", {"refusal": refusal.message})
-    row = sharing.export_row(entry)
-    disposition = str(content_disposition_header(True, f"{row_id}.patch.yml"))
-    return HttpResponse(row, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
+    if not request.htmx:
+        headers = {"Content-Disposition": content_disposition_header(True, f"{row_id}.patch.yml")}
+        return HttpResponse(sharing.export_row(entry), "application/yaml; charset=utf-8", headers=headers)
+    try:
+        return render(request, "dsh/_export.html", {"row": sharing.export_row(entry), "row_id": row_id})
+    except InvalidInputError as error:  # shown in the row's place, so that an earlier revision's row does not stay
+        return render(request, "dsh/_export_refused.html", {"refusal": error.message})
 
 
 def import_setup(request: PageRequest) -> HttpResponse:
@@ -59,7 +56,7 @@ def import_setup(request: PageRequest) -> HttpResponse:
     if request.method != "POST":
         return render(request, "dsh/import.html")
     form = valid(SetupForm(request.POST, request.FILES))
-    outcome = setup_import.apply(form.read_files(), form.choices, by=request.user)
+    outcome = setup_import.import_files(form.read_files(), form.choices, by=request.user, dry_run=False)
     counts = {
         "entries": sum(entry.chosen for entry in outcome.entries),
         "keys": sum(len(new.masks) for new in outcome.keys),
@@ -71,9 +68,7 @@ def import_setup(request: PageRequest) -> HttpResponse:
 def preview_setup(request: PageRequest) -> HttpResponse:
     form = valid(SetupForm(request.POST, request.FILES))
     try:
-        outcome = setup_import.preview(form.read_files(), form.choices, by=request.user)
-    except (
-        InvalidInputError
-    ) as refusal:  # in the preview's place, so that the last files' preview does not stay on offer
-        return render(request, "dsh/_preview.html", {"refusal": refusal.message}, status=422)
+        outcome = setup_import.import_files(form.read_files(), form.choices, by=request.user, dry_run=True)
+    except InvalidInputError as error:  # in the preview's place, so that the last files' preview does not stay on offer
+        return render(request, "dsh/_preview.html", {"refusal": error.message}, status=422)
     return render(request, "dsh/_preview.html", {"outcome": outcome, "choices": form.choices})

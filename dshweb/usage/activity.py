@@ -42,19 +42,14 @@ class CallDetail(NamedTuple):
     call: Call
     attempts: list[Attempt]  # a call that had none is shown with one that was not sent
 
-    @property
-    def credits(self) -> int:
-        return sum(attempt.credits for attempt in self.attempts)
-
 
 def list_calls(filters: ActivityFilter, size: int = PAGE_SIZE) -> CursorPage[CallDetail]:
     page = _first_page(_matching_calls(filters, size + 1).select_related("member"), size)
     attempts = defaultdict(list)
     for attempt in Attempt.objects.filter(call__in=page.items).select_related("key").order_by("pk"):
         attempts[attempt.call_id].append(attempt)
-    return CursorPage(
-        [CallDetail(call, attempts[call.pk] or [_unsent_attempt(call)]) for call in page.items], page.older
-    )
+    details = [CallDetail(call, attempts[call.pk] or [_unsent_attempt(call)]) for call in page.items]
+    return CursorPage(details, page.older)
 
 
 def matching_attempts(detail: CallDetail, filters: ActivityFilter) -> list[Attempt]:

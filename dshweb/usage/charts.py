@@ -36,10 +36,8 @@ class Chart:
 
 def calls(report: UsageSummary) -> Chart:
     def title(totals: CallTotals) -> str:
-        return _("Calls: %(calls)s. Failed: %(failures)s.") % {
-            "calls": f"{totals.calls:,}",
-            "failures": f"{totals.failures:,}",
-        }
+        counts = {"calls": f"{totals.calls:,}", "failures": f"{totals.failures:,}"}
+        return _("Calls: %(calls)s. Failed: %(failures)s.") % counts
 
     return _chart(report, lambda totals: (totals.calls, totals.failures), title)
 

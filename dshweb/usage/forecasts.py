@@ -155,7 +155,7 @@ def _periods(pool: Pool, gauge: PoolGauge, first_sample: datetime, now: datetime
         widest = billing.start
     else:
         widest = gauge.reset_at - LAG if gauge.reset_at else (gauge.checked_at or now) - billing_periods.LONGEST_MONTH
-    return _Periods(PoolPeriod(pool, first_sample), PoolPeriod(pool, billing.start), PoolPeriod(pool, widest))
+    return _Periods(*(PoolPeriod(pool, start_of(Span.HOUR, since)) for since in (first_sample, billing.start, widest)))
 
 
 def take_samples() -> None:

@@ -12,8 +12,7 @@ from django.db.models.functions import TruncHour
 from dshweb.core.causes import MAY_BE_BILLED, Cause
 from dshweb.pools.models import Pool
 from dshweb.usage import sql
-from dshweb.usage.models import PENDING, Attempt, PoolTotal, Span
-from dshweb.usage.totals import start_of
+from dshweb.usage.models import PENDING, Attempt, PoolTotal
 from providers import vendors
 from providers.contract import Operation
 
@@ -21,14 +20,10 @@ _UNANSWERED = {PENDING, Cause.INTERRUPTED, *MAY_BE_BILLED}
 
 
 class PoolPeriod(NamedTuple):
-    """The time from some moment until now, for one pool. It is counted from the start of that moment's hour."""
+    """The time from the start of some hour until now, for one pool."""
 
     pool: Pool
-    since: datetime
-
-    @property
-    def first_hour(self) -> datetime:
-        return start_of(Span.HOUR, self.since)
+    first_hour: datetime
 
 
 @dataclass

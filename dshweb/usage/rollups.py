@@ -27,12 +27,10 @@ _HIGHEST_ID = 2**63 - 1
 
 def read_up_to_date(read_totals: Callable[[], Stored], sum_rows: Callable[[int, int], Latest]) -> tuple[Stored, Latest]:
     """Return the stored totals, and the sum of the ledger rows that they lack. Together they are exact."""
-    last_id = RollupProgress.current().last_id
     while True:
-        last_id_before = last_id
-        stored = read_totals()
         last_id = RollupProgress.current().last_id
-        if last_id == last_id_before:  # otherwise a roll-up came in between, and its rows would count twice
+        stored = read_totals()
+        if RollupProgress.current().last_id == last_id:  # otherwise a roll-up came between, and would count twice
             return stored, sum_rows(last_id + 1, _HIGHEST_ID)
 
 

@@ -41,9 +41,8 @@ class CallTotals:
         return cls(**sums, latencies=Counter(orjson.loads(row.get("latencies", "{}"))))
 
     def to_row(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SUMMED_FIELDS} | {
-            "latencies": orjson.dumps(self.latencies).decode()
-        }
+        sums = {name: getattr(self, name) for name in SUMMED_FIELDS}
+        return sums | {"latencies": orjson.dumps(self.latencies).decode()}
 
     def add(self, other: "CallTotals") -> None:
         self.calls += other.calls

@@ -327,7 +327,8 @@ def test_whatever_the_rows_hold_there_is_a_preview_and_no_key_in_it(site, admin,
         SetupFile("settings.yaml", yaml_dialect.dump(sections).encode()),
     ]
 
-    assert "planted" not in repr(setup_import.preview(files, setup_import.ImportChoices(model_key=model_key), by=admin))
+    choices = setup_import.ImportChoices(model_key=model_key)
+    assert "planted" not in repr(setup_import.import_files(files, choices, by=admin, dry_run=True))
 
 
 @pytest.mark.parametrize(

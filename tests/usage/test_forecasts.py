@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 
 from dshweb.search import usage_checks
 from dshweb.usage import forecasts, rollups
@@ -10,6 +11,13 @@ from providers.simulation import SimulatedAccount, SimulatedResponse
 from tests.support.usage import text
 
 YOUCOM, DEEPSEEK = "YDC_API_KEY", "DEEPSEEK_API_KEY"
+
+
+@pytest.fixture
+def clock():
+    """It stands still between moves, so that no rate or date depends on how long the test takes."""
+    with time_machine.travel(datetime(2031, 3, 11, tzinfo=UTC), tick=False) as traveller:
+        yield traveller
 
 
 @pytest.fixture
@@ -35,17 +43,17 @@ def test_the_rate_is_the_last_weeks_and_new_keys_and_resets_are_no_use(site, tav
     site.add_entry(tavily, key := tavily.add_key(used=700))
     later(days=1)
     tavily.keys[key].pay(10)
-    assert later(days=1)["perDay"] == pytest.approx(10, abs=0.01)
+    assert later(days=1)["perDay"] == 10
 
     site.api("POST", "pools/TAVILY_API_KEY/keys", {"text": tavily.add_key(used=400)})
     tavily.keys[key].pay(10)
-    assert later(days=1)["perDay"] == pytest.approx(10, abs=0.01)
+    assert later(days=1)["perDay"] == 10
     for day in range(14, 35):
         if day == 31:
             reset(tavily)
         tavily.keys[key].pay(2)
         forecast = later(days=1)
-    assert forecast["perDay"] == pytest.approx(2, abs=0.01)
+    assert forecast["perDay"] == 2
     assert "Runs out Not before the reset Resets 2031-05-01 00:00 Recent rate" in text(site.signed_in().get("/"))
 
 
@@ -93,7 +101,7 @@ def test_a_new_key_late_in_the_month_is_not_said_to_last(clock, site, tavily, la
     assert "2031-03-27 09:58 (a first guess)" in text(site.signed_in().get("/"))
 
 
-def test_a_reading_that_lags_is_not_taken_for_use_elsewhere(site, tavily):
+def test_a_usage_report_that_lags_is_not_taken_for_use_elsewhere(site, tavily):
     site.add_entry(tavily, tavily.add_key())
     tavily.lag()
     site.statuses(3)

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from dshweb.dsh.client import change_preview, envfile, overrides, patch_plan, terminal, verification
 from dshweb.dsh.client.command_errors import CommandError
-from dshweb.dsh.client.dsh_names import PATCH_FILE, STOCK_SEARCH_ROW
-from dshweb.dsh.client.envfile import ENV_FILE, TOKEN_VARIABLE
+from dshweb.dsh.client.dsh_names import ENV_FILE, PATCH_FILE, STOCK_SEARCH_ROW, TOKEN_VARIABLE
 from dshweb.dsh.client.home import CONNECTION_FILE, Connection, Home
 from dshweb.dsh.client.layers import Layers
 from dshweb.dsh.client.patch_plan import PatchPlan

@@ -3,6 +3,8 @@
 PATCH_FILE = "cordis.patch.yml"
 SETTINGS_FILE = "settings.yaml"
 CREDENTIALS_FILE = ".credentials.yaml"
+ENV_FILE = ".env"
+TOKEN_VARIABLE = "DSHWEB_TOKEN"  # the variable that DSH takes the member's dshweb token from
 MCP_CLIENT_PACKAGE = "@deepseek-ai/dsh-mcp-client"
 PRESET_PACKAGE = "@deepseek-ai/dsh-agent-preset"
 FETCH_PROVIDERS = {"youcom"}  # the other vendors fetch pages in dshweb, but not as plugins of DSH

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 
 from dshweb.dsh.client import text_lines
 from dshweb.dsh.client.command_errors import CommandError
-
-ENV_FILE = ".env"
-TOKEN_VARIABLE = "DSHWEB_TOKEN"
+from dshweb.dsh.client.dsh_names import TOKEN_VARIABLE
 
 # This comment marks the token as dshweb's, and keeps it off line 1, where DSH misreads a byte-order mark.
 # It has no quotes of any kind, since one would close a quote that the member has left open.

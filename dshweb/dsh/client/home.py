@@ -13,7 +13,7 @@ from typing import Any
 from dshweb.core import atomic_files
 from dshweb.dsh.client import envfile, file_locks, yaml_dialect
 from dshweb.dsh.client.command_errors import CommandError, decode_file
-from dshweb.dsh.client.dsh_names import PATCH_FILE
+from dshweb.dsh.client.dsh_names import ENV_FILE, PATCH_FILE, TOKEN_VARIABLE
 from dshweb.dsh.client.patches import Patch
 
 CONNECTION_FILE = "dshweb.json"
@@ -53,7 +53,7 @@ class Home:
 
     @property
     def token(self) -> str:
-        return envfile.values(self.text(envfile.ENV_FILE) or "").get(envfile.TOKEN_VARIABLE, "")
+        return envfile.values(self.text(ENV_FILE) or "").get(TOKEN_VARIABLE, "")
 
     @cached_property
     def connection(self) -> Connection | None:

@@ -9,8 +9,7 @@ from dshweb.core.merging import merge
 from dshweb.dsh.client import envfile
 from dshweb.dsh.client.command_errors import UnreadableFileError
 from dshweb.dsh.client.config_paths import value_at
-from dshweb.dsh.client.dsh_names import CREDENTIALS_FILE, SETTINGS_FILE
-from dshweb.dsh.client.envfile import ENV_FILE, TOKEN_VARIABLE
+from dshweb.dsh.client.dsh_names import CREDENTIALS_FILE, ENV_FILE, SETTINGS_FILE, TOKEN_VARIABLE
 from dshweb.dsh.client.home import Home
 from dshweb.dsh.client.layers import Layers
 from dshweb.dsh.client.patch_rows import Row, config_of

@@ -7,8 +7,7 @@ from typing import Any
 from dshweb.core.merging import merge
 from dshweb.dsh.client import config_paths
 from dshweb.dsh.client.config_paths import ABSENT, RowPath, value_at
-from dshweb.dsh.client.dsh_names import MCP_CLIENT_PACKAGE, STOCK_SEARCH_PROVIDER, STOCK_SEARCH_ROW
-from dshweb.dsh.client.envfile import TOKEN_VARIABLE
+from dshweb.dsh.client.dsh_names import MCP_CLIENT_PACKAGE, STOCK_SEARCH_PROVIDER, STOCK_SEARCH_ROW, TOKEN_VARIABLE
 from dshweb.dsh.client.layers import Layers
 from dshweb.dsh.client.patch_rows import Row, config_of, digest, find_copies, is_preset
 from dshweb.dsh.client.patches import ManagedRow

@@ -74,25 +74,7 @@ def list_daily_totals(request: ApiRequest, query: Query[DaysQuery]) -> list[sche
 
 @router.get("/forecasts", auth=SEE)
 def list_forecasts(request: ApiRequest) -> list[schemas.ForecastResponse]:
-    return [
-        schemas.ForecastResponse(
-            pool=forecast.pool.name,
-            kind=forecast.gauge.kind,
-            remaining=forecast.gauge.remaining,
-            stale=forecast.gauge.stale,
-            per_day=round(forecast.per_day, 4),
-            early=forecast.early,
-            days_left=None if forecast.days_left is None else round(forecast.days_left, 2),
-            runs_out_at=forecast.runs_out_at,
-            resets_at=forecast.gauge.resets_at,
-            counted=round(forecast.ours.amount, 6),
-            counted_calls=forecast.ours.calls,
-            priced=forecast.pool.vendor.meter.priced,
-            reported=forecast.theirs,
-            elsewhere=forecast.elsewhere,
-        )
-        for forecast in forecasts.pool_forecasts()
-    ]
+    return [schemas.ForecastResponse.model_validate(forecast) for forecast in forecasts.pool_forecasts()]
 
 
 @router.get("/calls", auth=SEE)
@@ -101,16 +83,14 @@ def list_calls(request: ApiRequest, query: Query[CallsQuery]) -> schemas.CallsRe
     with_key = may(request.auth, Permission.EDIT_CONFIG)
     calls = [
         schemas.CallResponse(
-            id=detail.call.pk,
-            outcome=detail.call.outcome,
-            credits=detail.credits,
-            token=detail.call.token_name or None,
-            token_id=detail.call.token_id,
-            attempts=[
-                schemas.AttemptResponse.of(detail.call, attempt, with_key=with_key) for attempt in detail.attempts
-            ],
+            id=call.pk,
+            outcome=call.outcome,
+            credits=sum(attempt.credits for attempt in attempts),
+            token=call.token_name or None,
+            token_id=call.token_id,
+            attempts=[schemas.AttemptResponse.of(call, attempt, with_key=with_key) for attempt in attempts],
         )
-        for detail in page.items
+        for call, attempts in page.items
     ]
     return schemas.CallsResponse(calls=calls, older=page.older)
 

@@ -1,14 +1,18 @@
 """The usage API's answers. The CSV exports have the same fields as their columns."""
 
 from datetime import date, datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, AliasPath, Field
 
 from dshweb.core.api import Number, ResponseBody
 from dshweb.team.models import AuditEvent
 from dshweb.usage.models import Attempt, Call
 from dshweb.usage.totals import CallTotals
+
+
+def _rounded(digits: int) -> AfterValidator:
+    return AfterValidator(lambda number: number and round(number, digits))
 
 
 class TotalsResponse(ResponseBody):
@@ -47,19 +51,24 @@ class UsageResponse(TotalsResponse):
 
 
 class ForecastResponse(ResponseBody):
-    pool: str
-    kind: str
-    remaining: Number | None
-    stale: bool
-    per_day: Number
+    pool: str = Field(validation_alias=AliasPath("pool", "name"))
+    kind: str = Field(validation_alias=AliasPath("gauge", "kind"))
+    remaining: Number | None = Field(validation_alias=AliasPath("gauge", "remaining"))
+    stale: bool = Field(validation_alias=AliasPath("gauge", "stale"))
+    per_day: Annotated[Number, _rounded(4)]
     early: bool = Field(description="Whether the rate comes from less than a day of usage checks")
-    days_left: Number | None
+    days_left: Annotated[Number | None, _rounded(2)]
     runs_out_at: datetime | None
-    resets_at: datetime | None
-    counted: Number = Field(description="What dshweb itself has used")
-    counted_calls: int
-    priced: bool = Field(description="False if the vendor's calls have no fixed price, so that `counted` stays 0")
-    reported: Number | None = Field(description="What the vendor counts for the same time")
+    resets_at: datetime | None = Field(validation_alias=AliasPath("gauge", "resets_at"))
+    counted: Annotated[Number, _rounded(6)] = Field(
+        validation_alias=AliasPath("ours", "amount"), description="What dshweb itself has used"
+    )
+    counted_calls: int = Field(validation_alias=AliasPath("ours", "calls"))
+    priced: bool = Field(
+        validation_alias=AliasPath("pool", "vendor", "meter", "priced"),
+        description="False if the vendor's calls have no fixed price, so that `counted` stays 0",
+    )
+    reported: Number | None = Field(validation_alias="theirs", description="What the vendor counts for the same time")
     elsewhere: Number = Field(description="What the vendor counts that dshweb cannot have used")
 
 

@@ -23,15 +23,12 @@ MOST_TOKENS = 5
 
 
 def show_overview(request: PageRequest) -> HttpResponse:
-    context = (
-        _attention_context(request)
-        | _usage_context(request)
-        | _own_context(request)
-        | {"forecasts": forecasts.pool_forecasts()}
-    )
-    return render(
-        request, "usage/_live.html" if request.htmx else "usage/overview.html", context | {"oob": bool(request.htmx)}
-    )
+    context = _attention_context(request) | _usage_context(request)
+    context |= {"forecasts": forecasts.pool_forecasts(), "oob": bool(request.htmx)}
+    if not may(request.user, Permission.MANAGE_TEAM):
+        context["used"] = budgets.credits_used_by(request.user)
+        context["tokens"] = request.user.tokens.order_by("-pk")[:MOST_TOKENS]
+    return render(request, "usage/_live.html" if request.htmx else "usage/overview.html", context)
 
 
 def _attention_context(request: PageRequest) -> dict[str, Any]:
@@ -63,9 +60,3 @@ def _usage_context(request: PageRequest) -> dict[str, Any]:
         "calls_chart": charts.calls(report),
         "latency_chart": charts.latency(report),
     }
-
-
-def _own_context(request: PageRequest) -> dict[str, Any]:
-    if may(request.user, Permission.MANAGE_TEAM):
-        return {}
-    return {"used": budgets.credits_used_by(request.user), "tokens": request.user.tokens.order_by("-pk")[:MOST_TOKENS]}
