@@ -42,7 +42,7 @@ def test_it_shows_the_change_writes_private_files_and_searches(laptop, site):
     assert f'+ baseURL: "{site.url}/gateway/dsh/v1"' in output
     assert "Restart DSH" in output
     assert "Warning" not in output
-    assert list(Attempt.objects.values_list("via", "outcome")) == [("dsh", "ok")]
+    assert list(Attempt.objects.values_list("call__via", "outcome")) == [("dsh", "ok")]
     assert AuditEvent.objects.filter(action="machine.connect", actor=laptop.member).count() == 1
 
 

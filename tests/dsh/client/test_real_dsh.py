@@ -55,7 +55,7 @@ def test_the_tools_row_takes_its_token_from_the_env_and_does_not_hold_up_a_boot(
     given = laptop.dsh.use_tool("mcp__dshweb__tavily_extract", {"urls": ["https://example.org/otters"]})
 
     assert "https://example.org/otters" in given
-    assert Attempt.objects.latest("pk").member == laptop.member
+    assert Attempt.objects.latest("pk").call.member == laptop.member
 
     laptop.write(".env", "")
     laptop.write(PATCH, laptop.read().replace(site.url, CLOSED))
