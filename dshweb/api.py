@@ -57,7 +57,7 @@ api = DshwebApi(title="dshweb", version=version("dshweb"), urls_namespace="api",
 api.add_router("", "dshweb.entries.api.plugin_endpoints.router", tags=["plugins"])
 api.add_router("", "dshweb.entries.api.entry_endpoints.router", tags=["entries"])
 api.add_router("", "dshweb.routing.api.router", tags=["routing"])
-api.add_router("", "dshweb.pools.api.pool_endpoints.router", tags=["pools"])
+api.add_router("", "dshweb.pools.api.router", tags=["pools"])
 api.add_router("", "dshweb.team.api.router", tags=["team"])
 api.add_router("", "dshweb.dsh.api.router", tags=["machines"])
 api.add_router("", "dshweb.usage.api.usage_endpoints.router", tags=["usage"])
@@ -65,8 +65,7 @@ api.add_router("", "dshweb.alerts.api.router", tags=["alerts"])
 
 
 def _error_response(request: HttpRequest, status: int, **details: Any) -> HttpResponse:
-    body = ErrorResponse(error=ErrorDetailsResponse(**details))
-    return api.create_response(request, body.model_dump(exclude_unset=True), status=status)
+    return api.create_response(request, {"error": details}, status=status)
 
 
 @api.exception_handler(RequestError)

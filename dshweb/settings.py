@@ -137,26 +137,17 @@ if postgresql := environment.postgresql():
     }
     DATABASES = {"default": postgresql | {"OPTIONS": _options, "CONN_HEALTH_CHECKS": True}}
 else:
-    DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": SQLITE_FILE,
-            "OPTIONS": {
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 30,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=FAST",
-            },
-        }
+    _options = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=FAST",
     }
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": SQLITE_FILE, "OPTIONS": _options}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # In the database, so that limits on signing in hold across workers.
 CACHES = {
-    "default": {
-        "BACKEND": "dshweb.core.db.cache.LockedCache",
-        "LOCATION": "cache",
-        "OPTIONS": {"MAX_ENTRIES": 100_000},
-    }
+    "default": {"BACKEND": "dshweb.core.db.locks.LockedCache", "LOCATION": "cache", "OPTIONS": {"MAX_ENTRIES": 100_000}}
 }
 
 AUTH_USER_MODEL = "team.Member"

@@ -2,24 +2,18 @@
 
 import click
 
-from dshweb.cli import data_commands, dsh_commands, live_check_command, member_commands, serve_commands
+from dshweb.cli.data_commands import back_up, restore_backup, rotate_master_key
+from dshweb.cli.dsh_commands import connect, disconnect, sync
+from dshweb.cli.live_check_command import live_check
+from dshweb.cli.member_commands import member, token
+from dshweb.cli.serve_commands import demo, serve
+
+SERVER_COMMANDS = [serve, demo, member, token, live_check, back_up, restore_backup, rotate_master_key]
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[*SERVER_COMMANDS, connect, sync, disconnect], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="dshweb")
 def main() -> None:
     """A team's web search for DeepSeek Harness."""
-
-
-for command in (
-    serve_commands.serve,
-    serve_commands.demo,
-    member_commands.member,
-    member_commands.token,
-    live_check_command.live_check,
-    data_commands.back_up,
-    data_commands.restore_backup,
-    data_commands.rotate_master_key,
-    *dsh_commands.COMMANDS,
-):
-    main.add_command(command)

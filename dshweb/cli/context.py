@@ -8,6 +8,9 @@ import click
 
 from dshweb.core.errors import InstallationError, RequestError
 
+# The cache key of the server's URL. Commands that print a link have no request to tell them which port it took.
+SERVED_AT = "served-at"
+
 
 @contextmanager
 def setup_django() -> Iterator[None]:

@@ -41,11 +41,8 @@ def restore_backup(file: Path, yes: bool) -> None:
     with context.setup_django():
         from dshweb.server.restore import restore
 
-        result = restore(file, lambda: _confirm("There is data here already, and the backup would replace it.", yes))
-        replaced = f" The data that it replaced is in {result.replaced_file}." if result.replaced_file else ""
-        click.echo(f"Restored {file}.{replaced}")
-        for note in result.notes:
-            click.echo(note)
+        report = restore(file, lambda: _confirm("There is data here already, and the backup would replace it.", yes))
+        click.echo("\n".join(report))
 
 
 @click.command("rotate-master-key")

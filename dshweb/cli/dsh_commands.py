@@ -49,6 +49,3 @@ def disconnect(yes: bool, dsh: str | None) -> None:
     from dshweb.dsh.client import commands
 
     commands.disconnect(dsh=dsh, ask=not yes and sys.stdin.isatty())
-
-
-COMMANDS: list[click.Command] = [connect, sync, disconnect]

@@ -41,11 +41,12 @@ def reset(name: str, keep_tokens: bool) -> None:
 
 def _print_reset_link(name: str, *, keep_tokens: bool) -> None:
     from django.conf import settings
+    from django.core.cache import cache
 
     from dshweb.team import links, members
 
     code = links.reset_password(members.get(name), keep_tokens=keep_tokens, by=None)
-    site = context.site_url() if settings.PUBLIC_URL else links.remembered_site_url() or context.site_url()
+    site = context.site_url() if settings.PUBLIC_URL else cache.get(context.SERVED_AT, context.site_url())
     click.echo(f"They can choose a password at this one-time link: {site}/join/{code}/")
 
 

@@ -22,12 +22,13 @@ def serve(host: str, port: int, workers: int) -> None:
     os.environ["DSHWEB_BOUND_HOST"] = context.url_host(host)
     with _listen(host, port) as listener, context.open_data():
         from django.conf import settings
+        from django.core.cache import cache
 
         from dshweb.core.vault import master_key
         from dshweb.team import links, members
 
         url = context.site_url(host, listener.getsockname()[1])
-        links.remember_site_url(url)
+        cache.set(context.SERVED_AT, url, timeout=None)
         click.echo(f"dshweb is at {url}/ and keeps its data in {settings.DATA_DIR}")
         if host in ("0.0.0.0", "::") and not settings.PUBLIC_URL:
             click.echo("To open its pages from other machines, set DSHWEB_PUBLIC_URL to the address that they use.")

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, Any, get_type_hints
+from types import SimpleNamespace
+from typing import Annotated, Any, Self, get_type_hints
 
 from django.http import HttpRequest
 from django.utils import timezone
@@ -93,6 +94,11 @@ class ResponseBody(ApiBody):
     """A field that was never given a value is left out of the JSON, whatever its default."""
 
     model_config = ConfigDict(populate_by_name=True, from_attributes=True, hide_input_in_errors=True)
+
+    @classmethod
+    def from_object(cls, source: object, **values: Any) -> Self:
+        """Read the fields that `values` lacks from the instance attributes of `source`."""
+        return cls.model_validate(SimpleNamespace(**vars(source) | values))
 
     def given_fields(self) -> dict[str, Any]:
         """The keyword arguments that put these values into a larger response."""

@@ -3,10 +3,9 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import dj_database_url
@@ -36,8 +35,7 @@ def origin_of(url: str) -> str | None:
     return f"{parts.scheme}://{host}" + ("" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}")
 
 
-@dataclass(frozen=True)
-class PublicURL:
+class PublicURL(NamedTuple):
     origin: str
     host: str
     prefix: str  # the sub-path, without a closing slash

@@ -1,8 +1,9 @@
 """What every domain's Django forms share."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django import forms
+from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError, RequestError
@@ -23,3 +24,7 @@ def valid(form: Form) -> Form:
         raise RequestError(_("The request is incomplete. Reload the page and try again."))
     problems = {name: " ".join(map(str, errors)) for name, errors in form.errors.items()}
     raise InvalidInputError(" ".join(f"{form[name].label}: {problem}" for name, problem in problems.items()), problems)
+
+
+def clean_post(request: HttpRequest, form_class: type[forms.Form]) -> dict[str, Any]:
+    return valid(form_class(request.POST)).cleaned_data

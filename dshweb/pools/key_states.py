@@ -1,7 +1,6 @@
 """Each key's state, and whether a pool has a key to give. The gateway, the pages and the alerts all ask here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import CharField, QuerySet
@@ -17,17 +16,23 @@ from dshweb.pools.models import Key, KeyState, Pool
 IN_ROTATION = (KeyState.ACTIVE, KeyState.COOLING)  # a cooling key is soon back
 
 
-@dataclass
 class KeyCounts:
     """A pool's keys by their state, and how fresh their usage reports are."""
 
-    states: dict[KeyState, int]
-    in_rotation: int
-    cooled_at: datetime | None  # when the first cooling key is back
-    out_of_credit: bool  # a spent key has used its allowance, and was not refused over a bill or a spend cap
-    has_unchecked: bool  # a key in rotation has no usage report
-    has_failed_check: bool  # the last usage check of a key in rotation failed
-    checked_at: datetime | None  # the oldest usage check among the keys in rotation, or else the newest of any key
+    def __init__(self, by_state: dict[str, sql.KeysInState]) -> None:
+        self.states = {state: by_state[state].key_count for state in KeyState if state in by_state}
+        # When the first cooling key is back.
+        self.cooled_at = by_state[KeyState.COOLING].first_cooling_end if KeyState.COOLING in by_state else None
+        # Whether a spent key has used its allowance, and was not refused over a bill or a spend cap.
+        self.out_of_credit = KeyState.SPENT in by_state and by_state[KeyState.SPENT].showing_in_usage > 0
+
+        in_rotation = [keys for state, keys in by_state.items() if state in IN_ROTATION]
+        self.in_rotation = sum(keys.key_count for keys in in_rotation)
+        self.has_unchecked = any(keys.unchecked for keys in in_rotation)
+        self.has_failed_check = any(keys.failing for keys in in_rotation)
+        oldest_check = min((keys.oldest_check for keys in in_rotation if keys.oldest_check), default=None)
+        newest_check = max((keys.newest_check for keys in by_state.values() if keys.newest_check), default=None)
+        self.checked_at = oldest_check or newest_check
 
 
 def with_state(keys: QuerySet[Key]) -> QuerySet[Key]:
@@ -37,22 +42,7 @@ def with_state(keys: QuerySet[Key]) -> QuerySet[Key]:
 
 def count_keys(pool_ids: Sequence[int], now: datetime) -> dict[int, KeyCounts]:
     by_pool = sql.keys_by_state(pool_ids, now)
-    return {pool_id: _add_up(by_pool[pool_id]) for pool_id in pool_ids}
-
-
-def _add_up(by_state: dict[str, sql.KeysInState]) -> KeyCounts:
-    in_rotation = [keys for state, keys in by_state.items() if state in IN_ROTATION]
-    oldest_check = min((keys.oldest_check for keys in in_rotation if keys.oldest_check), default=None)
-    newest_check = max((keys.newest_check for keys in by_state.values() if keys.newest_check), default=None)
-    return KeyCounts(
-        states={state: by_state[state].key_count for state in KeyState if state in by_state},
-        in_rotation=sum(keys.key_count for keys in in_rotation),
-        cooled_at=by_state[KeyState.COOLING].first_cooling_end if KeyState.COOLING in by_state else None,
-        out_of_credit=KeyState.SPENT in by_state and by_state[KeyState.SPENT].showing_in_usage > 0,
-        has_unchecked=any(keys.unchecked for keys in in_rotation),
-        has_failed_check=any(keys.failing for keys in in_rotation),
-        checked_at=oldest_check or newest_check,
-    )
+    return {pool_id: KeyCounts(by_pool[pool_id]) for pool_id in pool_ids}
 
 
 def pool_error(pool: Pool, counts: KeyCounts, now: datetime) -> CallError | None:

@@ -62,8 +62,7 @@ def update(
         if label is not None and label != key.label:
             if seen_label not in (None, key.label):
                 problem = _("Someone else has changed the label to “%(label)s”. Nothing was saved.")
-                problem %= {"label": key.label}
-                raise ConflictError(problem, field="label")
+                raise ConflictError(problem % {"label": key.label}, field="label")
             key.label = label
             audit.record(by, "key.label", pool.name, f"{key.mask}: {key.label}")
         if paused is not None and paused != key.paused:

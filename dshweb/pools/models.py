@@ -133,4 +133,4 @@ def key_row(pool_id: int, key_id: int) -> str:
 
 
 def unseal_key(sealed: str, pool_id: int, key_id: int) -> Secret:
-    return Secret(master_key.unseal(sealed, key_row(pool_id, key_id)))
+    return Secret(master_key.current().unseal(sealed, key_row(pool_id, key_id)))

@@ -1,7 +1,7 @@
 """Choosing a key for each attempt, and recording what became of it. Call these while holding the write lock."""
 
 from bisect import insort
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -21,6 +21,8 @@ MAX_COOLING_SECONDS = 3600
 KEY_TRIAL_INTERVAL = timedelta(hours=1)  # between two trials of one key, while its pool has other keys that work
 POOL_TRIAL_INTERVAL = timedelta(minutes=1)  # between any two trials in one pool
 TRIALS_PER_CONNECTION_TEST = 3
+
+add_usage = sql.add_usage  # for other domains, which do not import our `sql`
 
 # The fields of `sql.ActiveKey` that each strategy sorts by; a minus puts the greatest first.
 _ORDER: dict[str, tuple[str, ...]] = {
@@ -88,11 +90,6 @@ class KeySelector:
     def _put_on_trial(self, key_id: int, sealed: str) -> Credential:
         Key.objects.filter(pk=key_id).update(tried_at=self._now)
         return Credential(unseal_key(sealed, self._pool.pk, key_id), key_id, sealed, on_trial=True)
-
-
-def add_usage(amounts: Mapping[int, float], turns: Mapping[int, int]) -> None:
-    """Add to keys' usage (or take a refund from it), and move those in `turns` to the back of the rotation."""
-    sql.add_usage(amounts, turns)
 
 
 def suspend_key(credential: Credential, failure: VendorFailure, now: datetime) -> None:

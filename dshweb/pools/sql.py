@@ -53,6 +53,7 @@ def key_due_for_trial(
 
 
 def add_usage(amounts: Mapping[int, float], turns: Mapping[int, int]) -> None:
+    """Add to keys' usage (or take a refund from it), and move those in `turns` to the back of the rotation."""
     statement = """
         UPDATE pools_key SET used = CASE WHEN used + %s < reported THEN reported ELSE used + %s END,
             turn = COALESCE(%s, turn) WHERE id = %s

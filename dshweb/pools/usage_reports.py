@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_lock
-from dshweb.pools import account_matching, accounts, billing_periods, check_schedule, selection
+from dshweb.pools import account_matching, accounts, billing_periods, check_schedule, key_states, selection
 from dshweb.pools.accounts import KeyUsage
 from dshweb.pools.models import NEVER, Account, Grouping, Key, KeyState, Pool
 from providers.contract import VendorFailure, Verdict
@@ -135,7 +135,7 @@ def _update_spent_state(key: Key, previous: KeyUsage | None, latest: KeyUsage) -
     if key.vendor_state == KeyState.SPENT and key.shows_in_usage and _has_new_credit(key, previous, latest):
         key.set_vendor_state(KeyState.ACTIVE)
     ran_out = latest.left <= 0 and (previous is None or previous.left > 0)
-    if ran_out and key.vendor_state in (KeyState.ACTIVE, KeyState.COOLING):
+    if ran_out and key.vendor_state in key_states.IN_ROTATION:
         key.set_vendor_state(KeyState.SPENT)
         key.shows_in_usage = True
         key.tried_at = NEVER  # the next call tries it all the same, in case the vendor allows more than it reports

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 
 from dshweb.core import asgi_io
+from dshweb.core.asgi_io import Receive, Scope, Send
 from dshweb.core.db.threads import in_thread
 from dshweb.core.errors import RequestError
 from dshweb.core.vault import unlock
@@ -24,7 +25,7 @@ class App:
         self._with_background = with_background
         self._django = ASGIHandler()
 
-    async def __call__(self, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._run_lifespan(receive, send)
             return
@@ -36,9 +37,7 @@ class App:
         else:
             await self._serve_django(path, scope, receive, send)
 
-    async def _serve_django(
-        self, path: str, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send
-    ) -> None:
+    async def _serve_django(self, path: str, scope: Scope, receive: Receive, send: Send) -> None:
         """Django would read a body of any size before looking at it, so the limits are applied here."""
         limits = CONNECTION_TEST_BODY_LIMITS if path.rstrip("/").endswith("/probe") else BODY_LIMITS
         try:
@@ -52,7 +51,7 @@ class App:
         scope = {**scope, "path": settings.PREFIX + path, "engine": self.engine}
         await self._django(scope, asgi_io.replay_body(body, receive), send)  # type: ignore[arg-type]
 
-    async def _run_lifespan(self, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
+    async def _run_lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
         async with AsyncExitStack() as stack:
             await in_thread(unlock.load_session_secret)

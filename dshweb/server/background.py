@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import Error as DatabaseError
@@ -16,33 +17,31 @@ from dshweb.usage import forecasts, ledger, rollups
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 PAUSE_SECONDS = 0.05  # between two batches, so that searches get the write lock
-
-Job = Callable[[Engine], Awaitable[None]]
-
-JOBS: list[tuple[float, Job]] = [  # the seconds between runs, and the job
-    (2, usage_checks.run_due_checks),
-    (30, lambda engine: in_thread(ledger.release_abandoned)),
-    (3600, lambda engine: in_thread(check_schedule.delete_old_checks)),
-    (3600, lambda engine: in_thread(SessionStore.clear_expired)),
-    (5, lambda engine: _run_in_batches(rollups.roll_up)),
-    (5, lambda engine: in_thread(incidents.review)),
-    (3, delivery.send_due),
-    (60, lambda engine: in_thread(forecasts.take_samples)),
-    (3600, lambda engine: _run_in_batches(rollups.delete_old_calls)),
-    (3600, lambda engine: in_thread(rollups.delete_old_totals)),
-    (3600, lambda engine: in_thread(incidents.delete_old_incidents)),
-]
 
 
 async def run(engine: Engine) -> None:
-    await asyncio.gather(*(_repeat(seconds, job, engine) for seconds, job in JOBS))
+    await asyncio.gather(
+        _repeat(2, usage_checks.run_due_checks, engine),
+        _repeat(30, in_thread, ledger.release_abandoned),
+        _repeat(3600, in_thread, check_schedule.delete_old_checks),
+        _repeat(3600, in_thread, SessionStore.clear_expired),
+        _repeat(5, _run_in_batches, rollups.roll_up),
+        _repeat(5, in_thread, incidents.review),
+        _repeat(3, delivery.send_due, engine),
+        _repeat(60, in_thread, forecasts.take_samples),
+        _repeat(3600, _run_in_batches, rollups.delete_old_calls),
+        _repeat(3600, in_thread, rollups.delete_old_totals),
+        _repeat(3600, in_thread, incidents.delete_old_incidents),
+    )
 
 
-async def _repeat(seconds: float, job: Job, engine: Engine) -> None:
+async def _repeat(seconds: float, job: Callable[[T], Awaitable[object]], argument: T) -> None:
+    """Call `job(argument)` for ever, with `seconds` between two runs."""
     while True:
         try:
-            await job(engine)
+            await job(argument)
         except DatabaseError as error:
             log.error("Background work could not reach the database", exc_info=error)
         except Exception:

@@ -1,11 +1,10 @@
 """Moving every secret to a new master key, in one transaction, so that the data is never partly under each key."""
 
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable
 
 from allauth.mfa.models import Authenticator
 from django.apps import apps
-from django.db.models import Model, QuerySet
+from django.core.paginator import Paginator
 
 from dshweb.core.db import sql
 from dshweb.core.db.locks import write_and_notify_workers
@@ -17,7 +16,6 @@ from dshweb.server import backup, startup
 from dshweb.team import audit
 from dshweb.team.allauth_adapters import SECOND_FACTOR_ROW
 
-M = TypeVar("M", bound=Model)
 Progress = Callable[[int, int], None]  # takes the number of rows done, and the total
 
 BATCH_SIZE = 500
@@ -53,7 +51,8 @@ def reseal(old: MasterKey, new: MasterKey, progress: Progress = lambda done, tot
         total = sum(rows.count() for rows in [*sealed, factors])
         done = 0
         for rows in [*sealed, factors]:
-            for batch in _in_batches(rows):
+            # In pages, since SQLite does not promise what an open cursor sees of rows that are being updated.
+            for batch in Paginator(rows.order_by("pk"), BATCH_SIZE, allow_empty_first_page=False):
                 for row in batch:
                     if isinstance(row, SealedModel):
                         row.sealed = new.seal(old.unseal(row.sealed, row.row), row.row)
@@ -68,11 +67,3 @@ def _reseal_factor(factor: Authenticator, old: MasterKey, new: MasterKey) -> Non
     """allauth keeps a TOTP secret as `secret`, and what recovery codes are made from as `seed`."""
     for name in factor.data.keys() & {"secret", "seed"}:
         factor.data[name] = new.seal(old.unseal(factor.data[name], SECOND_FACTOR_ROW), SECOND_FACTOR_ROW)
-
-
-def _in_batches(rows: QuerySet[M]) -> Iterator[list[M]]:
-    """Page by id, since SQLite does not promise what an open cursor sees of rows that are being updated."""
-    batch = list(rows.order_by("pk")[:BATCH_SIZE])
-    while batch:
-        yield batch
-        batch = list(rows.order_by("pk").filter(pk__gt=batch[-1].pk)[:BATCH_SIZE])

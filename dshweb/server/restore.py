@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
@@ -17,14 +16,8 @@ from dshweb.server import backup, key_rotation, revocations, startup
 from dshweb.team import members
 
 
-@dataclass(frozen=True)
-class RestoreResult:
-    replaced_file: Path | None  # where the data from before the restore was saved
-    notes: list[str]  # tell the operator how the restored data differs from the backup
-
-
-def restore(path: Path, confirm: Callable[[], None]) -> RestoreResult:
-    """`confirm` is called if there is data to replace."""
+def restore(path: Path, confirm: Callable[[], None]) -> list[str]:
+    """Returns the lines that tell the operator what was done. `confirm` is called if there is data to replace."""
     on_sqlite = connection.vendor == "sqlite"
     with (
         startup.maintenance(),
@@ -34,14 +27,16 @@ def restore(path: Path, confirm: Callable[[], None]) -> RestoreResult:
         _copy_backup(path, scratch)
         with copying.use_sqlite_file(scratch):
             _upgrade_and_reseal(path)
-        result = RestoreResult(replaced_file=None, notes=[])
+        replaced_file = None
+        report = [f"Restored {path}."]
         has_data = settings.SQLITE_FILE.exists() if on_sqlite else unlock.needed_fingerprint() is not None
         if has_data:
             confirm()
-            result = RestoreResult(backup.automatic_path("before-restore"), _keep_revocations(scratch))
+            replaced_file = backup.automatic_path("before-restore")
+            report = [f"Restored {path}. The data that it replaced is in {replaced_file}.", *_keep_revocations(scratch)]
         install = _install_on_sqlite if on_sqlite else _install_on_postgresql
-        install(scratch, result.replaced_file)
-    return result
+        install(scratch, replaced_file)
+    return report
 
 
 def _copy_backup(path: Path, scratch: Path) -> None:
@@ -71,7 +66,7 @@ def _keep_revocations(scratch: Path) -> list[str]:
     read_only = f"{settings.SQLITE_FILE.as_uri()}?mode=ro"
     try:
         with copying.use_sqlite_file(read_only) if connection.vendor == "sqlite" else nullcontext():
-            replaced = revocations.read()
+            replaced = revocations.AccessRecord()
     except DatabaseError:
         return ["The data that it replaced is unreadable, so tokens revoked and members removed since work again."]
     with copying.use_sqlite_file(scratch):

@@ -5,10 +5,6 @@ older than that event and the replaced data lacks it, it was revoked. A newer to
 when a restore is undone or the data is another installation's, so it is kept.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple
-
 from django.contrib.sessions.models import Session
 from django.db.models import Q
 
@@ -18,39 +14,22 @@ from dshweb.team.models import AuditEvent, Link, Member, Token
 from dshweb.team.permissions import GRANTS
 
 
-class MemberAccess(NamedTuple):
-    is_active: bool
-    role: str
-    password: str  # its hash
-
-
-@dataclass(frozen=True)
 class AccessRecord:
-    """Who has access, according to one database."""
+    """Who has access, according to the database that is open."""
 
-    events: set[tuple[datetime, str, str]]  # the audit log on members and tokens: when, the action and its target
-    members: dict[str, MemberAccess]  # by name
-    tokens: set[str]
-    links: set[str]
-    sessions: set[str]
-
-
-def read() -> AccessRecord:
-    """Read only columns that every version has, since the data may not have been upgraded."""
-    people = Member.objects.values_list("name", "is_active", "role", "password")
-    events = AuditEvent.objects.filter(Q(action__startswith="member.") | Q(action__startswith="token."))
-    return AccessRecord(
-        events=set(events.values_list("at", "action", "target")),
-        members={name: MemberAccess(active, role, password) for name, active, role, password in people},
-        tokens=set(Token.objects.values_list("digest", flat=True)),
-        links=set(Link.objects.values_list("digest", flat=True)),
-        sessions=set(Session.objects.values_list("pk", flat=True)),
-    )
+    def __init__(self) -> None:
+        """Read only columns that every version has, since the data may not have been upgraded."""
+        events = AuditEvent.objects.filter(Q(action__startswith="member.") | Q(action__startswith="token."))
+        self.events = set(events.values_list("at", "action", "target"))
+        self.members = Member.objects.only("name", "is_active", "role", "password").in_bulk(field_name="name")
+        self.tokens = set(Token.objects.values_list("digest", flat=True))
+        self.links = set(Link.objects.values_list("digest", flat=True))
+        self.sessions = set(Session.objects.values_list("pk", flat=True))
 
 
 def carry_over(replaced: AccessRecord) -> list[str]:
     """Repeat in the open backup each revocation that `replaced` has made since. Returns a note for each one."""
-    backup = read()
+    backup = AccessRecord()
     shared_events = backup.events & replaced.events
     if not shared_events:
         return []
@@ -69,7 +48,7 @@ def carry_over(replaced: AccessRecord) -> list[str]:
     return notes
 
 
-def _restrict(member: Member, latest: MemberAccess, later_events: set[tuple[str, str]]) -> list[str]:
+def _restrict(member: Member, latest: Member, later_events: set[tuple[str, str]]) -> list[str]:
     actions = {action for action, target in later_events if target == member.name}
     if "member.remove" in actions and not latest.is_active:
         members.deactivate(member, by=None)

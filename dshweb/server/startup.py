@@ -17,7 +17,6 @@ from dshweb.server import backup
 
 log = logging.getLogger(__name__)
 
-MAINTENANCE_SECONDS = 3600
 SHUTDOWN_WAIT_SECONDS = 3  # for another process to finish stopping
 
 
@@ -27,7 +26,7 @@ def use_data() -> Iterator[None]:
     with ExitStack() as stack:
         with maintenance():
             prepare_data()
-            stack.enter_context(process_locks.hold(process_locks.IN_USE, shared=True, seconds=MAINTENANCE_SECONDS))
+            stack.enter_context(process_locks.hold(process_locks.IN_USE, shared=True))
         yield
 
 
@@ -36,7 +35,7 @@ def maintenance() -> Iterator[None]:
     """Inside, no other process starts to use the data."""
     settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        with process_locks.hold(process_locks.MAINTENANCE, seconds=MAINTENANCE_SECONDS):
+        with process_locks.hold(process_locks.MAINTENANCE):
             yield
     except process_locks.LockTakenError:
         raise InstallationError("Another dshweb has been migrating or restoring this data for an hour.") from None

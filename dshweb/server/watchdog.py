@@ -15,7 +15,6 @@ from dshweb.core.db import process_locks, versions
 from dshweb.core.errors import InstallationError
 from dshweb.core.vault import master_key, unlock
 from dshweb.server.logs import first_line
-from dshweb.server.startup import MAINTENANCE_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ def _hold_in_use_lock(server_pid: int) -> None:
     lost = False
     while True:
         try:
-            with process_locks.hold(process_locks.IN_USE, shared=True, seconds=MAINTENANCE_SECONDS) as holder:
+            with process_locks.hold(process_locks.IN_USE, shared=True) as holder:
                 if connection.vendor == "sqlite":
                     threading.Event().wait()  # there, the lock lasts as long as the process
                 if lost:

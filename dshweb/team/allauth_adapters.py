@@ -38,10 +38,10 @@ class AccountAdapter(DefaultAccountAdapter):
 
 class MFAAdapter(DefaultMFAAdapter):
     def encrypt(self, text: str) -> str:
-        return master_key.seal(text, SECOND_FACTOR_ROW)
+        return master_key.current().seal(text, SECOND_FACTOR_ROW)
 
     def decrypt(self, encrypted_text: str) -> str:
-        return master_key.unseal(encrypted_text, SECOND_FACTOR_ROW)
+        return master_key.current().unseal(encrypted_text, SECOND_FACTOR_ROW)
 
 
 class SessionSerializer(JSONSerializer):

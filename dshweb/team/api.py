@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from django.utils import timezone
 from ninja.errors import AuthenticationError
-from pydantic import AwareDatetime, Field
+from pydantic import AliasPath, AwareDatetime, Field
 
 from dshweb.core.api import SEE, TEAM, ApiRequest, ApiRouter, RequestBody, ResponseBody, TokenAuth
 from dshweb.core.db.locks import write_lock
@@ -45,8 +45,8 @@ class MemberResponse(ResponseBody):
     role: str
     daily_credits: int | None = Field(description="The budget for a day, in UTC; null is no limit")
     monthly_credits: int | None = Field(description="The budget for a month, in UTC; null is no limit")
-    credits_today: int = Field(description="Used so far")
-    credits_this_month: int = Field(description="Used so far")
+    credits_today: int = Field(validation_alias=AliasPath("used", "today"), description="Used so far")
+    credits_this_month: int = Field(validation_alias=AliasPath("used", "this_month"), description="Used so far")
 
 
 class LinkResponse(ResponseBody):
@@ -122,8 +122,7 @@ def create_token(request: ApiRequest, body: NewToken) -> NewTokenResponse:
     """This answer is the only place where the token is ever shown."""
     with _lock_and_recheck_token(request, SEE):
         secret = tokens.create(request.auth, body.name, body.scope, body.expires_at, by=request.auth).reveal()
-        stored = TokenResponse.model_validate(Token.objects.get(digest=tokens.digest(secret)))
-    return NewTokenResponse(**stored.given_fields(), token=secret)
+        return NewTokenResponse.from_object(Token.objects.get(digest=tokens.digest(secret)), token=secret)
 
 
 @router.delete("/tokens/{int:token_id}", auth=SEE, response={204: None})
@@ -142,14 +141,4 @@ def _lock_and_recheck_token(request: ApiRequest, auth: TokenAuth) -> Iterator[No
 
 def _member_responses(listed: list[Member]) -> list[MemberResponse]:
     used = budgets.credits_used([member.pk for member in listed], timezone.now().date())
-    return [
-        MemberResponse(
-            name=member.name,
-            role=member.role,
-            daily_credits=member.daily_credits,
-            monthly_credits=member.monthly_credits,
-            credits_today=used[member.pk].today,
-            credits_this_month=used[member.pk].this_month,
-        )
-        for member in listed
-    ]
+    return [MemberResponse.from_object(member, used=used[member.pk]) for member in listed]

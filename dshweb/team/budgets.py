@@ -1,8 +1,7 @@
 """Daily and monthly credits for each member, counted in UTC days. Change them only under the write lock."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from datetime import UTC, date, datetime, time, timedelta
 
 from django.utils import timezone
@@ -12,11 +11,9 @@ from dshweb.core.causes import CallError, Cause
 from dshweb.team import sql
 from dshweb.team.models import Member
 
-
-@dataclass(slots=True)
-class CreditsUsed:
-    today: int = 0
-    this_month: int = 0
+# For other domains, which do not import our `sql`.
+credits_used = sql.credits_used
+charge = sql.add_credits
 
 
 def next_day(day: date) -> datetime:
@@ -27,20 +24,8 @@ def next_month(day: date) -> datetime:
     return datetime.combine((day.replace(day=1) + timedelta(days=32)).replace(day=1), time(), UTC)
 
 
-def credits_used(member_ids: Collection[int], today: date) -> dict[int, CreditsUsed]:
-    totals = {member_id: CreditsUsed() for member_id in member_ids}
-    for member_id, used_today, used_this_month in sql.sum_credits(totals, today):
-        totals[member_id] = CreditsUsed(used_today, used_this_month)
-    return totals
-
-
-def credits_used_by(member: Member) -> CreditsUsed:
+def credits_used_by(member: Member) -> sql.CreditsUsed:
     return credits_used([member.pk], timezone.now().date())[member.pk]
-
-
-def charge(credits: Mapping[tuple[int, date], int]) -> None:
-    """Charge each member on each day; a negative amount gives credit back."""
-    sql.add_credits(credits)
 
 
 class BatchBudgets:

@@ -1,6 +1,7 @@
 """The forms for members, tokens and signing in."""
 
 import re
+from functools import partial
 from typing import Any
 
 from allauth.mfa.base.forms import AuthenticateForm, ReauthenticateForm
@@ -45,13 +46,12 @@ class RoleForm(forms.Form):
     role = forms.ChoiceField(label=_("Role"), choices=Role.choices)
 
 
+_budget_field = partial(forms.IntegerField, min_value=0, max_value=members.MAX_CREDITS, required=False)
+
+
 class MemberForm(RoleForm):
-    daily_credits = forms.IntegerField(
-        label=_("Credits a day"), min_value=0, max_value=members.MAX_CREDITS, required=False
-    )
-    monthly_credits = forms.IntegerField(
-        label=_("Credits a month"), min_value=0, max_value=members.MAX_CREDITS, required=False
-    )
+    daily_credits = _budget_field(label=_("Credits a day"))
+    monthly_credits = _budget_field(label=_("Credits a month"))
 
 
 class TokenForm(forms.Form):

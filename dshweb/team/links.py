@@ -4,7 +4,6 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
-from django.core.cache import cache
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
@@ -17,23 +16,12 @@ from dshweb.team.models import Link, Member, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
 RESET_LIFETIME = timedelta(days=1)
-_SERVED_AT = "served-at"
 
 
 def site_url(request: HttpRequest) -> str:
     """Where people reach this server, without a closing slash."""
     origin = settings.PUBLIC_URL.origin if settings.PUBLIC_URL else f"{request.scheme}://{request.get_host()}"
     return f"{origin}{settings.PREFIX}"
-
-
-def remember_site_url(url: str) -> None:
-    """For the commands that print a link: they have no request to tell them which port the server took."""
-    cache.set(_SERVED_AT, url, timeout=None)
-
-
-def remembered_site_url() -> str | None:
-    url: str | None = cache.get(_SERVED_AT)
-    return url
 
 
 def join_url(request: HttpRequest, code: str) -> str:
@@ -93,9 +81,7 @@ def redeem(code: str, name: str, password: str) -> Member:
         link.member.password = password_hash
         link.member.save(update_fields=["password"])
         audit.record(link.member, "member.password", link.member.name, "by link")
-        members.remove_factors_and_links(
-            link.member, by=link.member
-        )  # a lost phone is the other reason to need this link
+        members.remove_factors_and_links(link.member, by=link.member)  # the link is also for a lost phone
         if not link.keeps_tokens:
             _revoke_all_made_by(link.member, by=link.issuer)
         return link.member

@@ -24,7 +24,7 @@ _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 class MemberChangedError(ConflictError):
     """Someone else changed a field that the caller also changed. `current` holds what they saved."""
 
-    def __init__(self, current: Mapping[str, Any]) -> None:
+    def __init__(self, current: dict[str, Any]) -> None:
         super().__init__(_("Someone else has changed this member. Nothing was saved."))
         self.current = current
 
@@ -50,8 +50,7 @@ def hash_password(password: str | None) -> str:
         if password is not None:
             validate_password(password)
     except ValidationError as error:
-        problem = " ".join(error.messages)
-        raise InvalidInputError(problem, field="password") from None
+        raise InvalidInputError(" ".join(error.messages), field="password") from None
     return make_password(password)
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -17,6 +16,8 @@ from dshweb.team.permissions import Permission, may
 from providers.secret import TOKEN_PREFIX, Secret
 
 MAX_PER_MEMBER = 2000
+
+record_use = sql.set_last_used  # for other domains, which do not import our `sql`
 
 
 def digest(secret: str) -> str:
@@ -62,10 +63,10 @@ def delete(token: Token, *, by: Member | None) -> None:
 
 
 def revoke_all(member: Member, *, by: Member | None) -> None:
-    with write_and_notify_workers():
-        if names := list(member.tokens.order_by("pk").values_list("name", flat=True)):
-            member.tokens.all().delete()
-            audit.record(by, "token.revoke", member.name, ", ".join(names))
+    """Call this inside `write_and_notify_workers`."""
+    if names := list(member.tokens.order_by("pk").values_list("name", flat=True)):
+        member.tokens.all().delete()
+        audit.record(by, "token.revoke", member.name, ", ".join(names))
 
 
 def of_active_members() -> QuerySet[Token]:
@@ -83,7 +84,3 @@ def should_record_use(token: Token, now: datetime) -> bool:
         return False
     token.last_used_at = now
     return True
-
-
-def record_use(token_ids: Collection[int], now: datetime) -> None:
-    sql.set_last_used(token_ids, now)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
@@ -85,16 +84,14 @@ def _copy_rows(model: type[Model], target: Database) -> None:
     columns = ", ".join(target.ops.quote_name(str(field.column)) for field in fields)
     placeholders = ", ".join(["%s"] * len(fields))
     statement = f"INSERT INTO {target.ops.quote_name(model._meta.db_table)} ({columns}) VALUES ({placeholders})"
-    rows = (
-        model._base_manager.using(_SOURCE_ALIAS).values_list(*(field.attname for field in fields)).iterator(BATCH_SIZE)
+    rows = model._base_manager.using(_SOURCE_ALIAS).values_list(*(field.attname for field in fields))
+    values = (
+        [field.get_db_prep_save(value, target) for field, value in zip(fields, row, strict=True)]
+        for row in rows.iterator(BATCH_SIZE)
     )
-
-    def to_db_values(row: tuple[Any, ...]) -> list[Any]:
-        return [field.get_db_prep_save(value, target) for field, value in zip(fields, row, strict=True)]
-
     with target.cursor() as cursor:
-        while batch := list(islice(rows, BATCH_SIZE)):
-            cursor.executemany(statement, [to_db_values(row) for row in batch])
+        while batch := list(islice(values, BATCH_SIZE)):
+            cursor.executemany(statement, batch)
 
 
 def _copy_id_counter(model: type[Model], source: Database, target: Database) -> None:

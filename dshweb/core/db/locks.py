@@ -7,8 +7,10 @@ The gateway stays fast by writing in batches.
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
+from django.core.cache.backends.db import DatabaseCache
 from django.db import connection, transaction
 
 _TAKE_LOCK = """
@@ -30,11 +32,9 @@ def write_lock(*, attempts: int = 0, version: str = "") -> Iterator[range]:
         yield range(last - attempts + 1, last + 1)
 
 
-@contextmanager
-def write_and_notify_workers() -> Iterator[None]:
+def write_and_notify_workers() -> AbstractContextManager[range]:
     """Take the write lock, for a change that the very next request on every worker must see."""
-    with write_lock(version=secrets.token_hex(8)):
-        yield
+    return write_lock(version=secrets.token_hex(8))
 
 
 def current_config_version() -> str:
@@ -42,3 +42,15 @@ def current_config_version() -> str:
         cursor.execute("SELECT version FROM db_writelock")
         row = cursor.fetchone()
     return row[0] if row else ""
+
+
+class LockedCache(DatabaseCache):
+    """Without the write lock, two workers can both `add` one key, and a failed write goes unnoticed."""
+
+    def add(self, *args: Any, **kwargs: Any) -> bool:
+        with write_lock():
+            return super().add(*args, **kwargs)
+
+    def set(self, *args: Any, **kwargs: Any) -> None:
+        with write_lock():
+            super().set(*args, **kwargs)

@@ -22,7 +22,7 @@ class LockTakenError(Exception):
     """Another process held the lock for longer than we would wait."""
 
 
-def hold(name: str, *, shared: bool = False, seconds: float) -> AbstractContextManager[Any]:
+def hold(name: str, *, shared: bool = False, seconds: float = 3600) -> AbstractContextManager[Any]:
     """Hold the lock on a connection of its own, so that it outlasts any transaction. Yields that connection."""
     hold_lock = _hold_on_sqlite if connection.vendor == "sqlite" else _hold_on_postgresql
     return hold_lock(name, shared, seconds)

@@ -80,11 +80,3 @@ def promote_next() -> None:
         atomic_files.write_text(retired_file(old.fingerprint), old.secret.reveal() + "\n")
     atomic_files.move_into_place(next_file(), key_file())
     current.cache_clear()
-
-
-def seal(text: str, row: str) -> str:
-    return current().seal(text, row)
-
-
-def unseal(sealed: str, row: str) -> str:
-    return current().unseal(sealed, row)

@@ -17,10 +17,10 @@ class SealedModel(models.Model):
         raise NotImplementedError
 
     def seal_text(self, text: str) -> None:
-        self.sealed = master_key.seal(text, self.row)
+        self.sealed = master_key.current().seal(text, self.row)
 
     def unseal_text(self) -> str:
-        return master_key.unseal(self.sealed, self.row)
+        return master_key.current().unseal(self.sealed, self.row)
 
 
 class Installation(SealedModel):

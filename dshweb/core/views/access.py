@@ -1,8 +1,7 @@
 """Who may open which page. A view that no rule covers is closed to everyone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
@@ -12,8 +11,8 @@ from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
-from dshweb.core.errors import ForbiddenError, RequestError
-from dshweb.core.views import error_pages
+from dshweb.core.errors import RequestError
+from dshweb.core.views.error_pages import error_response, forbidden
 from dshweb.team.models import Member
 from dshweb.team.permissions import GRANTS, Permission, may
 
@@ -29,16 +28,12 @@ class PageRequest(HttpRequest):
     htmx: HtmxDetails
 
 
-@dataclass(frozen=True)
-class AccessRule:
+class AccessRule(NamedTuple):
     needs: Permission | None  # None if the page is open to anyone
     methods: Sequence[str]
 
 
-RULES: dict[str, AccessRule] = {
-    "api:openapi-view": AccessRule(Permission.SEE_STATUS, GET),
-    "api:openapi-json": AccessRule(None, GET),
-}
+RULES = {"api:openapi-view": AccessRule(SEE, GET), "api:openapi-json": AccessRule(ANYONE, GET)}
 
 
 def page(
@@ -53,24 +48,20 @@ class AccessMiddleware(MiddlewareMixin):
     def process_view(self, request: HttpRequest, *view_and_arguments: Any) -> HttpResponse | None:
         assert request.resolver_match
         rule = RULES.get(request.resolver_match.view_name)
-        if rule is None and request.resolver_match.namespace == "api":
-            return None  # each of its operations names the permission that its token needs
-        if rule and rule.needs and not request.user.is_authenticated:
+        if rule is None:  # each of the API's operations names the permission that its token needs
+            return None if request.resolver_match.namespace == "api" else forbidden(request)
+        if rule.needs and not request.user.is_authenticated:
             if HtmxDetails(request):
-                return error_pages.error_response(
-                    request, 401, _("Your sign-in has ended. Sign in again in another tab to go on.")
-                )
+                return error_response(request, 401, _("Your sign-in has ended. Sign in again in another tab to go on."))
             return redirect_to_login(request.get_full_path())
-        if rule is None or (rule.needs and not (isinstance(request.user, Member) and may(request.user, rule.needs))):
-            return self.process_exception(request, ForbiddenError(_("Your role does not allow this. Ask an admin.")))
+        if rule.needs and not (isinstance(request.user, Member) and may(request.user, rule.needs)):
+            return forbidden(request)
         return None if request.method in rule.methods else HttpResponseNotAllowed(rule.methods)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return (
-            error_pages.error_response(request, error.status, error.message, error.fields)
-            if isinstance(error, RequestError)
-            else None
-        )
+        if isinstance(error, RequestError):
+            return error_response(request, error.status, error.message, error.fields)
+        return None
 
 
 def template_context(request: HttpRequest) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Error pages. An htmx request gets only the message, so that its page stays as it is, with any draft in it."""
 
 import sys
-from collections.abc import Mapping
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
@@ -24,7 +23,7 @@ _API_CODES = {
 
 
 def error_response(
-    request: HttpRequest, status: int, message: str, fields: Mapping[str, str] | None = None
+    request: HttpRequest, status: int, message: str, fields: dict[str, str] | None = None
 ) -> HttpResponse:
     if request.path_info.startswith("/api/"):
         return JsonResponse({"error": {"code": _API_CODES.get(status, "refused"), "message": message}}, status=status)
@@ -42,25 +41,21 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if outages.find_outage(exception):  # Django takes a session that could not be saved for one that was ended
         return _unavailable(request)
     if isinstance(exception, DisallowedHost):
-        return error_response(
-            request, 400, _("dshweb does not answer at this address. Set DSHWEB_PUBLIC_URL to it and restart.")
-        )
+        advice = _("dshweb does not answer at this address. Set DSHWEB_PUBLIC_URL to it and restart.")
+        return error_response(request, 400, advice)
     return error_response(request, 400, _("The request could not be read, or is over a limit."))
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    if reason.startswith(("Origin checking", "Referer checking")) or (
-        settings.HTTPS and request.headers.get("Origin", "").startswith("http:")
-    ):
-        return error_response(
-            request, 403, _("This page was opened at an address that is not DSHWEB_PUBLIC_URL. Check that setting.")
-        )
-    return error_response(
-        request, 403, _("This form is too old, or cookies are blocked. Reload the page and try again.")
-    )
+    opened_without_https = settings.HTTPS and request.headers.get("Origin", "").startswith("http:")
+    if opened_without_https or reason.startswith(("Origin checking", "Referer checking")):
+        advice = _("This page was opened at an address that is not DSHWEB_PUBLIC_URL. Check that setting.")
+    else:
+        advice = _("This form is too old, or cookies are blocked. Reload the page and try again.")
+    return error_response(request, 403, advice)
 
 
-def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+def forbidden(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
     return error_response(request, 403, _("Your role does not allow this. Ask an admin."))
 
 
@@ -78,9 +73,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _unavailable(request: HttpRequest) -> HttpResponse:
-    response = error_response(
-        request, 503, _("dshweb cannot use its database: it is down, or its disk is full. Try again soon.")
-    )
+    advice = _("dshweb cannot use its database: it is down, or its disk is full. Try again soon.")
+    response = error_response(request, 503, advice)
     response["Retry-After"] = "2"
     return response
 

@@ -16,9 +16,8 @@ register = template.Library()
 
 @register.simple_tag
 def icon(name: str) -> str:
-    return format_html(
-        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("vendor/lucide.svg"), name
-    )
+    sprite = static("vendor/lucide.svg")
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name)
 
 
 @register.simple_tag(takes_context=True)

@@ -1,0 +1,194 @@
+"""The API for key pools and their keys. No answer holds a key, only its mask."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Literal
+
+from pydantic import AliasPath, Field
+
+from dshweb.core.api import ABSENT, EDIT, KEYS, SEE, ApiRequest, ApiRouter, Number, RequestBody, ResponseBody
+from dshweb.core.db.locks import write_and_notify_workers
+from dshweb.entries import store
+from dshweb.pools import account_questions, gauges, keys, pools
+from dshweb.pools.models import KeyState, Pool
+from dshweb.search import usage_checks
+from dshweb.search.engine import run_on_engine
+from dshweb.usage import forecasts
+
+router = ApiRouter()
+
+
+class PoolChange(RequestBody):
+    strategy: Literal["round-robin", "lowest-usage", "highest-usage", "primary-first"]
+
+
+class PasteBody(RequestBody, component="Paste"):
+    text: str
+
+
+class KeyChange(RequestBody):
+    label: str | None = None
+    paused: bool | None = None
+    position: int | None = Field(None, ge=0, description="From 0, which makes it the primary")
+    text: str | None = Field(None, description="A key to replace it with")
+    reinstate: bool = Field(False, description="End its suspension now")
+    shares_account_with: int | None = Field(None, description="Another key's id, or null for an account of its own")
+
+
+class KeyResponse(ResponseBody):
+    used: Number
+    limit: Number | None = Field(description="Its own or its account's, whichever it will meet first; null if unknown")
+    remaining: Number | None = Field(description="Null is unknown, not unlimited")
+    read_at: datetime | None = Field(
+        validation_alias="checked_at", description="The time of its last successful usage check"
+    )
+    stale: bool = Field(description="Its figures are old, or its last usage check failed")
+    id: int = Field(validation_alias=AliasPath("key", "pk"))
+    masked: str = Field(validation_alias=AliasPath("key", "mask"))
+    label: str = Field(validation_alias=AliasPath("key", "label"))
+    position: int = Field(validation_alias=AliasPath("key", "position"), description="From 0, the primary")
+    state: KeyState
+    reason: str | None = Field(description="Why it is suspended")
+    until: datetime | None = Field(description="When its suspension should end, if that is known")
+    account: int | None = Field(description="Keys with the same number draw on one allowance at the vendor")
+    read_error: str | None = Field(description="Why its last usage check failed")
+
+
+class PoolTotalsResponse(ResponseBody):
+    name: str
+    vendor: str
+    strategy: str
+    kind: str = Field(description="What the figures count: `credits`, `calls` or `balance`")
+    currency: str = Field(default=ABSENT, description="Only for a balance")
+    used: Number = Field(description="By the vendor's count, or by dshweb's where the vendor has none")
+    limit: Number | None = Field(description="Null is unknown, not unlimited")
+    remaining: Number | None = Field(description="Null is unknown, not unlimited")
+    read_at: datetime | None = Field(
+        validation_alias="checked_at", description="The time of the oldest usage check behind these figures"
+    )
+    stale: bool = Field(description="The figures are old, or a usage check is failing")
+    at_least: bool = Field(description="The pool may have more credit than these figures show")
+    counted: Number = Field(description="What dshweb itself has used in this billing period")
+    resets_at: datetime | None = Field(description="The end of the billing period; null for a balance")
+
+
+class PoolResponse(PoolTotalsResponse):
+    keys: list[KeyResponse]
+
+
+class UnusableLineResponse(ResponseBody):
+    line: int = Field(description="Its number in the pasted text, from 1")
+    reason: str
+
+
+class PasteResponse(PoolResponse):
+    added: int
+    duplicates: int
+    unusable: list[UnusableLineResponse]
+
+
+class UsageChecksResponse(ResponseBody):
+    taken: int = Field(description="How many keys were checked successfully")
+    failed: int
+    waiting: int = Field(description="How many keys were left for later")
+    not_before: datetime | None = Field(description="When the vendor's limit allows the next check, if it held one up")
+
+
+class RefreshResponse(PoolResponse):
+    readings: UsageChecksResponse
+
+
+@router.get("/pools", auth=SEE)
+def list_pools(request: ApiRequest) -> list[PoolTotalsResponse]:
+    return [_totals_response(forecast) for forecast in forecasts.pool_forecasts()]
+
+
+@router.get("/pools/{name}", auth=EDIT)
+def get_pool(request: ApiRequest, name: str) -> PoolResponse:
+    return _pool_response(pools.get(name))
+
+
+@router.patch("/pools/{name}", auth=KEYS)
+def change_pool(request: ApiRequest, name: str, body: PoolChange) -> PoolResponse:
+    pool = pools.get(name)
+    pools.set_strategy(pool, body.strategy, by=request.auth)
+    return _pool_response(pool)
+
+
+@router.delete("/pools/{name}", auth=KEYS, response={204: None})
+def delete_pool(request: ApiRequest, name: str) -> None:
+    store.delete_unused_pool(name, by=request.auth)
+
+
+@router.post("/pools/{name}/keys", auth=KEYS)
+def add_keys(request: ApiRequest, name: str, body: PasteBody) -> PasteResponse:
+    pool = pools.get(name)
+    pasted = keys.add(pool, body.text, by=request.auth)
+    counts = Counter(item.status for item in pasted)
+    unusable = [UnusableLineResponse(line=item.line, reason=item.note) for item in pasted if item.status == "unusable"]
+    return PasteResponse(
+        **_pool_response(pool).given_fields(), added=counts["new"], duplicates=counts["duplicate"], unusable=unusable
+    )
+
+
+@router.patch("/pools/{name}/keys/{int:key_id}", auth=KEYS)
+def change_key(request: ApiRequest, name: str, key_id: int, body: KeyChange) -> PoolResponse:
+    pool = pools.get(name)
+    with write_and_notify_workers():
+        keys.update(pool, key_id, label=body.label, paused=body.paused, position=body.position, by=request.auth)
+        if body.text is not None:
+            keys.replace(pool, key_id, body.text, by=request.auth)
+        if body.reinstate:
+            keys.reinstate(pool, key_id, by=request.auth)
+        if "shares_account_with" in body.model_fields_set:
+            account_questions.regroup_key(pool, key_id, body.shares_account_with, by=request.auth)
+    return _pool_response(pool)
+
+
+@router.delete("/pools/{name}/keys/{int:key_id}", auth=KEYS)
+def delete_key(request: ApiRequest, name: str, key_id: int) -> PoolResponse:
+    pool = pools.get(name)
+    keys.delete(pool, key_id, by=request.auth)
+    return _pool_response(pool)
+
+
+@router.post("/pools/{name}/refresh", auth=KEYS)
+def refresh_pool(request: ApiRequest, name: str) -> RefreshResponse:
+    """Check each key's usage, as far as the vendor's limit on checks allows. `readings` says what came of it."""
+    refresh = run_on_engine(request, usage_checks.refresh_pool, pools.get(name))
+    checks = UsageChecksResponse(
+        taken=len(refresh.read), failed=len(refresh.failures), waiting=refresh.waiting, not_before=refresh.not_before
+    )
+    return RefreshResponse(**_pool_response(pools.get(name)).given_fields(), readings=checks)
+
+
+def _totals_response(forecast: forecasts.Forecast) -> PoolTotalsResponse:
+    pool, gauge = forecast.pool, forecast.gauge
+    counted = round(forecast.own_this_period.amount, 6)
+    used = counted if gauge.used is None else round(gauge.used, 6)
+    totals = PoolTotalsResponse.from_object(
+        gauge, name=pool.name, vendor=pool.vendor_id, strategy=pool.strategy, used=used, counted=counted
+    )
+    if not gauge.currency:
+        totals.model_fields_set.remove("currency")  # which leaves it out of the JSON
+    return totals
+
+
+def _pool_response(pool: Pool) -> PoolResponse:
+    (forecast,) = forecasts.pool_forecasts([pool])
+    key_gauges = gauges.key_gauges(pool, pool.keys.order_by("position"))
+    key_responses = [_key_response(gauge, forecast.gauge.resets_at) for gauge in key_gauges]
+    return PoolResponse(**_totals_response(forecast).given_fields(), keys=key_responses)
+
+
+def _key_response(gauge: gauges.KeyGauge, resets_at: datetime | None) -> KeyResponse:
+    key = gauge.key
+    suspension_ends = {KeyState.COOLING: key.cooling_until, KeyState.SPENT: resets_at if key.shows_in_usage else None}
+    return KeyResponse.from_object(
+        gauge,
+        used=round(key.used if gauge.used is None else gauge.used, 6),
+        reason=key.reason if gauge.is_suspended else None,
+        until=suspension_ends.get(gauge.state),
+        account=key.account_id,
+        read_error=key.check_error or None,
+    )
