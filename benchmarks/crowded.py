@@ -73,7 +73,7 @@ def add_rows(count: int) -> None:
     team = list(Member.objects.values_list("pk", flat=True))
     held = {name: list(pools.get(pool).keys.values_list("pool", "pk", "mask")) for name, pool in ENTRIES.items()}
     for done in range(0, count, 20_000):
-        with write_lock(attempts=min(20_000, count - done)) as ids:
+        with write_lock(ledger_ids=min(20_000, count - done)) as ids:
             calls: list[NewCall] = []
             attempts, outcome = [], OK
             for number, row_id in enumerate(ids, done):

@@ -30,11 +30,16 @@ class Tags(HTMLParser):
         self.found.append({name: value or "" for name, value in attrs} | {"tag": tag})
 
 
+def page_routes() -> dict[str, str]:
+    """Each page's route, such as "/pools/<name>/", by the name of its URL. Domains include theirs without a prefix."""
+    patterns = [each for entry in get_resolver().url_patterns for each in getattr(entry, "url_patterns", [entry])]
+    return {each.name: f"/{each.pattern}" for each in patterns if getattr(each, "name", None) in RULES}
+
+
 def crawl(get: Callable[[str], Any], seeds: Iterable[str] = ()) -> list[Address]:
     """Each seed, and one address for every other kind of page that `get` can open, with their polls."""
     seeds = list(seeds)
-    routes = [getattr(route, "name", None) and route for route in get_resolver().url_patterns]
-    plain = [f"/{route.pattern}" for route in routes if route and not route.pattern.converters]
+    plain = [route for route in page_routes().values() if "<" not in route]
     waiting, seen, found = [*seeds, *plain], set(), []
     for path in waiting:
         name = _name(path)

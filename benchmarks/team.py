@@ -43,7 +43,7 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
             key.next_check_at = now + check_schedule.CHECK_INTERVAL * chance.random()
         Key.objects.bulk_update(pooled, ["next_check_at"], batch_size=200)
     for first in range(0, ledger_rows, 50_000):
-        with write_lock(attempts=min(50_000, ledger_rows - first)) as ids:
+        with write_lock(ledger_ids=min(50_000, ledger_rows - first)) as ids:
             calls, attempts, row_id = [], [], "web-search-tavily"
             for n in ids:
                 key, at = chance.choice(pooled), sql.to_db_time(now - timedelta(days=DAYS) * (1 - n / ledger_rows))

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -13,7 +13,7 @@ from ninja.schema import NinjaGenerateJsonSchema
 from pydantic import Field
 
 from dshweb.core.api import ABSENT, SERVER, ResponseBody
-from dshweb.core.errors import InvalidInputError, NotFoundError, RequestError
+from dshweb.core.errors import InvalidInputError, RequestError
 from dshweb.core.views.api_reference import ApiReference
 from dshweb.schemaforms.documents import dotted
 
@@ -72,11 +72,6 @@ def _error_response(request: HttpRequest, status: int, **details: Any) -> HttpRe
 def handle_request_error(request: HttpRequest, error: RequestError) -> HttpResponse:
     fields = {"fields": error.fields} if error.fields else {}
     return _error_response(request, error.status, code=error.code, message=error.message, **fields)
-
-
-@api.exception_handler(Http404)
-def handle_not_found(request: HttpRequest, error: Http404) -> HttpResponse:
-    return handle_request_error(request, NotFoundError(_("There is nothing at this address.")))
 
 
 @api.exception_handler(ValidationError)

@@ -74,19 +74,19 @@ def limits_for_pages(with_pages: bool) -> RequestLimits | None:
     return LIMITS[Operation.FETCH] if with_pages else None
 
 
-class NativeRoute(NamedTuple):
-    """A route of the gateway in a vendor's own format."""
+class NativeEndpoint(NamedTuple):
+    """An endpoint of the gateway in a vendor's own format."""
 
     operation: Operation
     build_request: Callable[[VendorConfig, QueryParams, Json], VendorRequest[bytes]]
 
 
 class VendorTool(NamedTuple):
-    """An MCP tool whose arguments are the body of a request to one of the vendor's native routes."""
+    """An MCP tool whose arguments are the body of a request to one of the vendor's native endpoints."""
 
     description: str
     arguments: Json  # a JSON Schema
-    route: NativeRoute
+    endpoint: NativeEndpoint
 
 
 class Verdict(StrEnum):
@@ -112,17 +112,21 @@ USUAL_VERDICTS = {
 
 @dataclass(frozen=True, slots=True)
 class VendorFailure:
+    """Only WRONG_KEY, NO_CREDIT and RATE_LIMIT can suspend a key."""
+
     verdict: Verdict
     message: str
     retry_after: float | None = None
-    whole_key: bool = True  # False when the verdict holds for this operation alone
-    shows_in_usage: bool = True  # False when usage reports go on showing credit, and so cannot tell when this ends
+    may_suspend_key: bool = True  # if False, the key stays in use whatever the verdict
+    refusal_shows_in_usage: bool = True  # False when usage reports go on showing credit, so cannot tell when it ends
     billed: bool = False  # True when the vendor did the work but had nothing to give, so `VendorRequest.cost` applies
 
     @classmethod
-    def from_reply(cls, verdict: Verdict, reply: Reply, *, whole_key: bool = True, shows_in_usage: bool = True) -> Self:
+    def from_reply(
+        cls, verdict: Verdict, reply: Reply, *, may_suspend_key: bool = True, refusal_shows_in_usage: bool = True
+    ) -> Self:
         """A failure with the reply's own error text and `Retry-After`."""
-        return cls(verdict, error_text(reply.json), reply.retry_after, whole_key, shows_in_usage)
+        return cls(verdict, error_text(reply.json), reply.retry_after, may_suspend_key, refusal_shows_in_usage)
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,7 +232,7 @@ class Vendor(ABC):
         """The request for a usage check, which is also the cheapest way to test a key."""
         raise BadRequestError(f"{self.name} does not report usage.")
 
-    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
+    def native_endpoints(self) -> Mapping[tuple[str, str], NativeEndpoint]:
         """The methods and paths that the gateway serves in this vendor's own format."""
         return {}
 
@@ -270,7 +274,7 @@ def read_reply(vendor: Vendor, request: VendorRequest[T], reply: Reply) -> T | V
 def _classify_status(reply: Reply, *, at_own_host: bool) -> VendorFailure:
     """Judge an error that is not in the vendor's own format. It may be a proxy's, so it never blames a key."""
     if reply.status == 429:
-        return VendorFailure(Verdict.RATE_LIMIT, "", reply.retry_after, whole_key=False)
+        return VendorFailure(Verdict.RATE_LIMIT, "", reply.retry_after, may_suspend_key=False)
     is_another_servers_page = not at_own_host and bool(reply.body) and reply.json is None
     is_outage = reply.status >= 500 and not is_another_servers_page
     return VendorFailure.from_reply(Verdict.OUTAGE if is_outage else Verdict.NOT_VENDOR_API, reply)

@@ -19,6 +19,18 @@ pytest_plugins = ["tests.support.alerts", "tests.support.browser", "tests.provid
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 hypothesis_settings.load_profile("seeded")
 
+SLOW_FIXTURES = {"chromium", "installation", "on_postgresql", "on_sqlite", "sample"}
+# The `site` fixture costs a third of a second, so the quick loop has room for only the pipeline's main tests with it.
+QUICK_WITH_A_SERVER = {"test_calls.py", "test_failover.py", "test_formats.py"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        needs_slow_server = "site" in item.fixturenames and item.path.name not in QUICK_WITH_A_SERVER
+        if needs_slow_server or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def postgres():

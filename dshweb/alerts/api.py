@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from dshweb.alerts import delivery, incidents, webhooks
-from dshweb.core.api import SEE, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
+from dshweb.alerts.models import WebhookFormat
+from dshweb.core.api import BY_VALUE, SEE, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
 from dshweb.search.engine import run_on_engine
 
 router = ApiRouter()
@@ -19,7 +20,7 @@ NullIfEmpty = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 
 class NewWebhook(RequestBody):
     name: str
-    format: Literal["json", "slack", "feishu", "dingtalk"]
+    format: Annotated[WebhookFormat, BY_VALUE]
     url: str
     secret: str = ""
     language: str = "en"

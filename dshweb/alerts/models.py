@@ -60,7 +60,7 @@ class Webhook(SealedModel):
     error = models.CharField(max_length=400)  # of the last try
 
     @property
-    def row(self) -> str:
+    def seal_label(self) -> str:
         return f"webhook/{self.pk}"
 
     def seal(self, url: str, secret: str) -> None:

@@ -59,7 +59,7 @@ def refusal(format: str, reply: Reply) -> str:
         if code in _TOO_FAST:
             advice = _("The bot has had too many messages. Check whether anything else sends to it.")
         return f"{_('The service refused the message with the code %(code)d.') % {'code': code}} {advice}"
-    if not 200 <= reply.status < 300:
+    if not reply.is_success:
         word = re.fullmatch(rb"[a-z]+(_[a-z]+){1,5}", reply.body) if format == WebhookFormat.SLACK else None
         status = f"{reply.status} ({word[0].decode()})" if word else reply.status
         return _("The service answered %(status)s.") % {"status": status}

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from dshweb.alerts.models import Delivery, Incident, Webhook, WebhookEvent, WebhookFormat
 from dshweb.core.db.locks import write_lock
 from dshweb.core.environment import origin_of
-from dshweb.core.errors import ConflictError, InvalidInputError, NotFoundError
+from dshweb.core.errors import ConflictError, InvalidInputError, must_exist
 from dshweb.core.outbound import guard
 from dshweb.team import audit, labels
 from dshweb.team.models import Member
@@ -21,10 +21,7 @@ def list_webhooks() -> QuerySet[Webhook]:
 
 
 def get(webhook_id: int) -> Webhook:
-    webhook = list_webhooks().filter(pk=webhook_id).first()
-    if webhook is None:
-        raise NotFoundError(_("There is no such webhook."))
-    return webhook
+    return must_exist(list_webhooks().filter(pk=webhook_id).first(), _("There is no such webhook."))
 
 
 def add(name: str, format: str, url: str, secret: str, language: str, *, by: Member) -> Webhook:

@@ -11,6 +11,8 @@ from dshweb.core.errors import InstallationError, RequestError
 # The cache key of the server's URL. Commands that print a link have no request to tell them which port it took.
 SERVED_AT = "served-at"
 
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
+
 
 @contextmanager
 def setup_django() -> Iterator[None]:

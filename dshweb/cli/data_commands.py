@@ -7,12 +7,10 @@ import click
 
 from dshweb.cli import context
 
-yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
-
 
 @click.command("backup")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@yes_option
+@context.yes_option
 def back_up(file: Path, yes: bool) -> None:
     """Copy all data to FILE, without the master key. Safe while serving."""
     with context.setup_django():
@@ -35,7 +33,7 @@ def back_up(file: Path, yes: bool) -> None:
 
 @click.command("restore")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@yes_option
+@context.yes_option
 def restore_backup(file: Path, yes: bool) -> None:
     """Replace all data with the backup in FILE. Stop every server first."""
     with context.setup_django():

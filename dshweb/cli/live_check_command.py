@@ -11,7 +11,7 @@ from dshweb.cli import context
 
 @click.command()
 @click.option("--base", "bases", multiple=True, type=(str, str), metavar="VENDOR URL", help="Use another base URL.")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@context.yes_option
 def live_check(bases: tuple[tuple[str, str], ...], yes: bool) -> None:
     """Try the real vendors, with the key in each one's usual environment variable. Nothing is stored."""
     with context.setup_django():

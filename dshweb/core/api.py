@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from ninja import Router
 from ninja.constants import NOT_SET
 from ninja.security import HttpBearer
-from pydantic import BaseModel, ConfigDict, WithJsonSchema, field_validator
+from pydantic import BaseModel, ConfigDict, Strict, WithJsonSchema, field_validator
 from pydantic.alias_generators import to_camel
 
 from dshweb.core.db.locks import write_lock
@@ -27,6 +27,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 Number = Annotated[int | float, WithJsonSchema({"type": "number"})]
 # The default of a response field that is sometimes left out, but is never null.
 ABSENT: Any = None
+
+# Lets a request give an enum's member by its value, which strict validation would refuse.
+BY_VALUE = Strict(False)
 
 
 class ApiRequest(HttpRequest):
@@ -99,10 +102,6 @@ class ResponseBody(ApiBody):
     def from_object(cls, source: object, **values: Any) -> Self:
         """Read the fields that `values` lacks from the instance attributes of `source`."""
         return cls.model_validate(SimpleNamespace(**vars(source) | values))
-
-    def given_fields(self) -> dict[str, Any]:
-        """The keyword arguments that put these values into a larger response."""
-        return {name: getattr(self, name) for name in self.model_fields_set}
 
 
 class ApiRouter(Router):

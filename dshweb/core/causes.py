@@ -1,15 +1,12 @@
 """Every way that a call can fail: its name in the ledger, its HTTP status, DSH's code for it, and the remedy."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from django.db.models import TextChoices
+from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from providers.replies import Reply
-
-if TYPE_CHECKING:
-    from django_stubs_ext import StrPromise
 
 
 class Cause(TextChoices):
@@ -43,7 +40,7 @@ class Cause(TextChoices):
 
 @dataclass(frozen=True)
 class Advice:
-    remedy: "StrPromise"  # for an entry at its vendor's own address; `routing.remedies` has those for other entries
+    remedy: Promise  # for an entry at its vendor's own address; `routing.remedies` has those for other entries
     status: int = 502
     code: str = "WEB_PROVIDER_ERROR"
 
@@ -81,12 +78,12 @@ ADVICE = {
     Cause.DATABASE: Advice(_("Try again shortly."), 503, "WEB_PROVIDER_UNAVAILABLE"),
 }
 
-# After these the vendor may have done the work, so the call stays charged and is never sent again.
+# After these the vendor may have done the work, so the attempt stays charged and is not retried at the same entry.
 MAY_BE_BILLED = frozenset({Cause.TIMEOUT, Cause.DROPPED, Cause.ABORTED, Cause.TOO_LARGE})
 
 
 class CallError(Exception):
-    """A call failed. `reply` is set when a client on a native route should get the vendor's reply unchanged."""
+    """A call failed. `reply` is set when a client on a native endpoint should get the vendor's reply unchanged."""
 
     def __init__(
         self,

@@ -1,6 +1,9 @@
 """The errors that services raise. Pages, the API and the commands each show these in their own way."""
 
 from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class RequestError(Exception):
@@ -36,3 +39,9 @@ class InvalidInputError(RequestError):
 
 class InstallationError(Exception):
     """Something that the operator must put right; the message says what."""
+
+
+def must_exist(value: T | None, problem: str) -> T:
+    if value is None:
+        raise NotFoundError(problem)
+    return value

@@ -63,7 +63,7 @@ def write(team: Mapping[str, Member], keys: Mapping[str, Key]) -> list[SampleAtt
     spent: Counter[tuple[int, date]] = Counter()
     calls: list[NewCall] = []
     attempts = []
-    with write_lock(attempts=len(tries)) as ids:
+    with write_lock(ledger_ids=len(tries)) as ids:
         for row_id, each in zip(ids, tries, strict=True):
             key, member, at, outcome = keys[each.key], team[each.member], to_db_time(each.at), str(each.outcome)
             if each.first:

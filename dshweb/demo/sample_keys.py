@@ -7,7 +7,7 @@ from math import ceil
 from django.utils import timezone
 
 from dshweb.demo.sample_calls import REVOKED_KEY, SPENT_KEY, SampleAttempt
-from dshweb.pools import billing_periods, keys, pools, selection
+from dshweb.pools import billing_periods, key_states, keys, pools
 from dshweb.pools.models import Account, Key
 from dshweb.team import budgets, members
 from dshweb.team.models import Member
@@ -62,8 +62,7 @@ def bring_up_to_date(
         (SPENT_KEY, VendorFailure(Verdict.NO_CREDIT, "This request exceeds your plan's set usage limit.")),
         (REVOKED_KEY, VendorFailure(Verdict.WRONG_KEY, "Unauthorized: missing or invalid API key.")),
     ]:
-        key = stocked[label]
-        selection.suspend_key(selection.Credential(None, key.pk, key.sealed), failure, now)
+        key_states.suspend_key(Key.objects.filter(label=label), failure, now)
 
 
 def note_resets() -> None:

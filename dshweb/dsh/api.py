@@ -10,7 +10,6 @@ from dshweb.dsh import machines, setup_import, sharing
 from dshweb.dsh.client.reasons import SkipReason
 from dshweb.dsh.client.setup_files import SetupFile
 from dshweb.entries import loading, store
-from dshweb.entries.api.entry_endpoints import entry_response
 from dshweb.entries.api.entry_schemas import EntryResponse, FencedBody
 
 router = ApiRouter()
@@ -103,7 +102,9 @@ def forget_machine(request: ApiRequest, machine_id: int) -> None:
 @router.post("/entries/{row_id}/share", auth=SERVER)
 def share_entry(request: ApiRequest, row_id: str, body: SharingBody) -> EntryResponse:
     """Mark an imported plugin's entry for `dshweb sync`, or take the mark off."""
-    return entry_response(store.share(row_id, body.shared, seen=body.expected_revision, by=request.auth), request.auth)
+    return EntryResponse.of(
+        store.share(row_id, body.shared, seen=body.expected_revision, by=request.auth), request.auth
+    )
 
 
 @router.get("/entries/{row_id}/export", auth=EDIT, **file_response("application/yaml"))

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
 from django.db.models import Max, QuerySet, TextChoices
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
+from pydantic import BaseModel, Field
 
 from dshweb.core.db.locks import write_lock
-from dshweb.core.errors import ForbiddenError, InvalidInputError, NotFoundError
+from dshweb.core.errors import ForbiddenError, InvalidInputError, must_exist
 from dshweb.dsh import sharing
 from dshweb.dsh.client.patch_rows import digest
 from dshweb.dsh.client.reasons import SkipReason
@@ -23,6 +25,9 @@ from dshweb.team.permissions import Permission, may
 MAX_PER_MEMBER = 100
 RANDOM_ID_LENGTH = 32  # of the id that `dshweb connect` gives a home
 
+RowId = Annotated[str, Field(pattern=r"^[!-~]{1,128}$")]
+Word = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")]
+
 
 class MachineState(TextChoices):
     """A machine's status is the first of these that is true of it."""
@@ -34,14 +39,19 @@ class MachineState(TextChoices):
     CURRENT = "current", gettext_lazy("Up to date")
 
 
-@dataclass(frozen=True)
-class SyncReport:
-    """What a machine says of the shared entries. The fields are those of `Machine`."""
+class MachineBody(BaseModel, strict=True):
+    machine: str = Field(pattern=r"^[A-Za-z0-9-]{1,64}$")
 
-    revisions: dict[str, int]
-    digests: dict[str, str]
-    skipped: list[str]
-    reasons: dict[str, str]
+
+class MachineReport(MachineBody):
+    """What a machine says of itself. The fields are those of `Machine`."""
+
+    name: str
+    tools: bool
+    revisions: dict[RowId, Annotated[int, Field(ge=0, lt=2**31)]] | None  # None keeps its last word on shared entries
+    skipped: list[RowId]
+    digests: dict[RowId, Word] = {}  # `dshweb sync` 0.1.0 sends neither this nor `reasons`
+    reasons: dict[RowId, Word] = {}
 
 
 @dataclass(frozen=True)
@@ -81,10 +91,9 @@ class MachineStatus:
         return bool(self.lags or self.tools_differ or self.not_applied)
 
 
-def record_report(token: Token, uid: str, name: str, *, tools: bool, synced: SyncReport | None) -> None:
-    """Store what a machine says of itself. If `synced` is None, keep what it last said of the shared entries."""
-    member = token.member
-    name = labels.mask_known_secrets("".join(filter(str.isprintable, name))[:128])[:64] or "?"
+def record_report(token: Token, report: MachineReport) -> None:
+    member, uid = token.member, report.machine
+    name = labels.mask_known_secrets("".join(filter(str.isprintable, report.name))[:128])[:64] or "?"
     with write_lock():
         if not Token.objects.filter(pk=token.pk).exists():
             raise ForbiddenError(_("The dshweb token is missing, wrong, expired or revoked."))
@@ -96,17 +105,17 @@ def record_report(token: Token, uid: str, name: str, *, tools: bool, synced: Syn
             raise InvalidInputError(problem % {"most": MAX_PER_MEMBER})
         if machine.token_id != token.pk:
             audit.record(member, "machine.connect", name, token.name)
-        if synced:
-            if synced.revisions != machine.revisions:
-                listed = ", ".join(f"{row_id} {number}" for row_id, number in synced.revisions.items())
+        if report.revisions is not None:
+            if report.revisions != machine.revisions:
+                listed = ", ".join(f"{row_id} {number}" for row_id, number in report.revisions.items())
                 audit.record(member, "machine.sync", name, listed)
-            machine.revisions = synced.revisions
-            machine.digests = synced.digests
-            machine.skipped = synced.skipped
-            machine.reasons = synced.reasons
+            machine.revisions = report.revisions
+            machine.digests = report.digests
+            machine.skipped = report.skipped
+            machine.reasons = report.reasons
         machine.token = token
         machine.name = name
-        machine.tools = tools
+        machine.tools = report.tools
         machine.reported_at = timezone.now()
         machine.save()
         former_listings.delete()
@@ -123,9 +132,7 @@ def record_disconnect(member: Member, uid: str) -> None:
 def forget(machine_id: int, *, by: Member) -> None:
     """Remove a machine that is gone. Its token stays valid, and its next `sync` would list it again."""
     with write_lock():
-        machine = _visible_to(by).filter(pk=machine_id).first()
-        if machine is None:
-            raise NotFoundError(_("There is no such machine."))
+        machine = must_exist(_visible_to(by).filter(pk=machine_id).first(), _("There is no such machine."))
         machine.delete()
         audit.record(by, "machine.forget", machine.name, machine.token.member.name)
 

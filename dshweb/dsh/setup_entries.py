@@ -128,7 +128,7 @@ class EntryCandidates:
         if isinstance(key, Expression) and "apiKeyEnv" in fields and (named := _ENV_EXPRESSION.fullmatch(key.source)):
             config["apiKeyEnv"] = named[1] or named[3]
             del config["apiKey"]
-        if plugin.name in plugins.built_in():
+        if not plugin.is_imported:
             for name in sorted(config.keys() - fields.keys()):
                 self._leave_out(_("The plugin has no such field, so DSH ignores it."), row_id, name)
             # To DSH, null means the default.
@@ -148,7 +148,7 @@ class EntryCandidates:
 
 def _lost_required_paths(plugin: Plugin, original: Config, rest: Config) -> list[ConfigPath]:
     """The required paths in an imported plugin's config that `original` has and `rest` lacks."""
-    if plugin.name in plugins.built_in():
+    if not plugin.is_imported:
         return []
     try:
         value = merging.merge(plugin.shape.defaults, documents.safe_copy(rest))

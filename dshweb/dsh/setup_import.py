@@ -38,8 +38,7 @@ def import_files(files: Sequence[SetupFile], choices: ImportChoices, *, by: Memb
     setup = _read_checked(files)
     with write_and_notify_workers():
         report = _SetupImport(setup, choices, by).run()
-        problems = {entry.id: entry.problem for entry in report.entries if entry.problem}
-        if problems and not dry_run:
+        if (problems := report.problems) and not dry_run:
             listed = " ".join(f"{row_id}: {problem}" for row_id, problem in problems.items())
             raise InvalidInputError(_("Nothing was imported. %(problems)s") % {"problems": listed}, problems)
         if report.changes_something and not dry_run:

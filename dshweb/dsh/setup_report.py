@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from providers import secret, vendors
+from providers.secret import key_prefix_pattern
 
 _NAME = re.compile(r"\.?[\w@(][\w@./ ()-]{0,79}")
 _RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.I)
@@ -12,8 +12,7 @@ _RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.I)
 def safe_name(name: object) -> str:
     """A name from a file, or an ellipsis if it might be a key. A typing mistake can put a key where a name goes."""
     text = str(name)
-    prefixes = (secret.TOKEN_PREFIX, *(vendor.key_prefix for vendor in vendors().values() if vendor.key_prefix))
-    may_be_key = _RANDOM.search(text) or text.removeprefix(".").startswith(prefixes)
+    may_be_key = _RANDOM.search(text) or key_prefix_pattern().match(text.removeprefix("."))
     return text if _NAME.fullmatch(text) and not may_be_key else "…"
 
 
@@ -53,6 +52,10 @@ class ImportReport:
     def leave_out(self, why: str, *path: object) -> None:
         if (item := LeftOut(".".join(map(safe_name, path)), why)) not in self.left_out:
             self.left_out.append(item)
+
+    @property
+    def problems(self) -> dict[str, str]:
+        return {entry.id: entry.problem for entry in self.entries if entry.problem}
 
     @property
     def changes_something(self) -> bool:

@@ -109,7 +109,7 @@ def _shareable_config(entry: Snapshot) -> tuple[Config, list[ConfigPath]]:
 
 def _displaced_defaults(shape: Shape, config: Config) -> Config:
     """The defaults of the objects that `config` sets. The form merges them in, but DSH drops them once one is set."""
-    default = _object_default(shape)
+    default = documents.dict_or_empty(shape.default)
     variant = shape.variant_of(merging.merge(default, config))
     if variant is None:
         return {}
@@ -118,13 +118,6 @@ def _displaced_defaults(shape: Shape, config: Config) -> Config:
         if isinstance(item, dict) and (item_defaults := _displaced_defaults(variant.child(name), item)):
             nested[name] = item_defaults
     return merging.merge(nested, default) if variant is shape.variant_of(default) else nested
-
-
-def _object_default(shape: Shape) -> Config:
-    try:
-        return documents.safe_copy(shape.default) if isinstance(shape.default, dict) else {}
-    except InvalidInputError:  # a schema's default may hold an expression, which DSH would run
-        return {}
 
 
 def _web_config() -> Config:

@@ -9,7 +9,7 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.core.forms import valid
+from dshweb.core.forms import clean_post, valid
 from dshweb.core.views.access import PageRequest
 from dshweb.dsh import machines, setup_import, sharing
 from dshweb.dsh.forms import SetupForm, ShareForm
@@ -18,10 +18,10 @@ from dshweb.entries.views.entry_pages import status_context
 
 
 def list_machines(request: PageRequest) -> HttpResponse:
-    standings = machines.list_statuses(request.user)
+    statuses = machines.list_statuses(request.user)
     context = {
-        "standings": standings,
-        "counts": dict(Counter(standing.status.value for standing in standings)),
+        "statuses": statuses,
+        "counts": dict(Counter(row.status.value for row in statuses)),
         "others": machines.list_members_without_machine(request.user),
         "shared": [entry for entry in loading.list_entries().values() if entry.shared],
     }
@@ -35,7 +35,7 @@ def forget_machine(request: PageRequest, machine_id: int) -> HttpResponse:
 
 def share_entry(request: PageRequest, row_id: str) -> HttpResponse:
     """Only the new revision is sent back, so that a draft in the entry's form survives."""
-    data = valid(ShareForm(request.POST)).cleaned_data
+    data = clean_post(request, ShareForm)
     entry = store.share(row_id, data["shared"], seen=data["revision"], by=request.user)
     return render(request, "dsh/_shared.html", status_context(entry) | {"writable": True})
 

@@ -1,6 +1,5 @@
 """Applying `set`, `unset` and `remove` to an entry's layers without losing or revealing a secret."""
 
-from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from dshweb.schemaforms import documents, secret_merging
 from dshweb.schemaforms.documents import Config, ConfigOp, ConfigPath, InvalidConfigError, value_at
 
 
-def apply_ops(entry: Snapshot, ops: Iterable[ConfigOp]) -> Snapshot:
+def apply_ops(entry: Snapshot, ops: list[ConfigOp]) -> Snapshot:
     """Return a copy of the entry with the operations applied in order. It is not checked against the schema."""
     layers = _Layers(entry)
     for op in ops:
@@ -52,7 +51,7 @@ class _Layers:
 
     def _set(self, op: ConfigOp) -> None:
         """A script reads values without their secrets, so writing one back keeps the secrets that it held."""
-        if not op.exact:
+        if not op.verbatim:
             old = value_at(self.value, op.path)
             marks = self.marks.at(op.path)
             if secret_merging.is_blank_or_mask(op.value) and (marks.hides(op.value) or marks.hides(old)):
@@ -65,7 +64,7 @@ class _Layers:
 
     def _new_problems(self, path: ConfigPath, value: Any) -> set[ConfigPath]:
         """Where setting this value would make the entry invalid: paths inside the value, and () for anywhere else."""
-        trial = apply_ops(self.to_snapshot(), [ConfigOp("set", path, value, exact=True)])
+        trial = apply_ops(self.to_snapshot(), [ConfigOp("set", path, value, verbatim=True)])
         places = trial.problems.keys() - self.entry.problems.keys()
         return {place[len(path) :] if documents.is_within(place, path) else () for place in places}
 
@@ -89,7 +88,7 @@ class _Layers:
 
     def _write_keeping_read_only(self, op: ConfigOp) -> None:
         """Write to the user layer, and refuse if that changes a read-only value inside a list."""
-        if op.exact:  # it comes from a form, which has already locked its read-only fields
+        if op.verbatim:  # the form that made it has locked its read-only fields
             documents.apply_op(self.user, op, self.inherited)
             return
         removes_item = op.op == "unset" and isinstance(op.path[-1], int)

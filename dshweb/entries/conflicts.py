@@ -1,6 +1,6 @@
 """Comparing and merging two people's edits of the same revision."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
@@ -9,27 +9,27 @@ from dshweb.entries import config_ops, diffs
 from dshweb.entries.snapshots import Snapshot
 from dshweb.schemaforms import documents
 from dshweb.schemaforms.documents import ConfigOp, ConfigPath, differences, is_within, prefixes, value_at
-from dshweb.schemaforms.nodes import token_of
+from dshweb.schemaforms.nodes import segment_of
 
 
 @dataclass(frozen=True)
 class ConflictRow:
     path: ConfigPath
-    key: str  # the path, as it is spelled in the names of the form's inputs
+    input_name: str  # the path, as it is spelled in the names of the form's inputs
     label: str
     was: str
     theirs: str  # "" if they left it alone
     mine: str
     clash: bool  # both changed it, to different values
-    kept: str  # the side that was chosen in a clash: "theirs", "mine", or none yet
+    chosen_side: str  # in a clash: "theirs", "mine", or "" if none has been chosen yet
 
 
 def compare(
-    was: Snapshot, theirs: Snapshot, ops: Sequence[ConfigOp], sides: Mapping[str, str], compared: Snapshot
+    was: Snapshot, theirs: Snapshot, ops: list[ConfigOp], sides: Mapping[str, str], compared: Snapshot
 ) -> list[ConflictRow]:
     """A row for each field that either side changed. A change inside another changed field joins that one's row.
 
-    `sides` has the choices made so far, by the key of a row. `compared` is what "theirs" was when they were made.
+    `sides` has the choices made so far, by `input_name`. `compared` is what "theirs" was when they were made.
     """
     mine = config_ops.apply_ops(was, ops)
     secrets = {*was.secret_paths, *theirs.secret_paths, *mine.secret_paths}
@@ -44,23 +44,23 @@ def compare(
         by_them = any(is_within(other, path) for other in their_paths)
         by_me = any(is_within(other, path) for other in my_paths)
         clash = by_them and by_me and not _agree(theirs, mine, path)
-        key = ".".join(map(token_of, path))
-        side = sides.get(key, "") if clash else ""
+        name = ".".join(map(segment_of, path))
+        side = sides.get(name, "") if clash else ""
         # A choice of "mine" lapses if they have changed the value again since.
-        kept = side if side == "theirs" or (side == "mine" and _agree(compared, theirs, path)) else ""
+        chosen = side if side == "theirs" or (side == "mine" and _agree(compared, theirs, path)) else ""
         their_text = _new_value_text(was, theirs, path) if by_them else ""
         my_text = _new_value_text(was, mine, path) if by_me else ""
         old_text = diffs.value_text(was, path)
-        rows.append(ConflictRow(path, key, diffs.label(was, path), old_text, their_text, my_text, clash, kept))
+        rows.append(ConflictRow(path, name, diffs.label(was, path), old_text, their_text, my_text, clash, chosen))
     return rows
 
 
-def resolve(was: Snapshot, rows: Sequence[ConflictRow], ops: Sequence[ConfigOp]) -> list[ConfigOp]:
+def resolve(was: Snapshot, rows: list[ConflictRow], ops: list[ConfigOp]) -> list[ConfigOp]:
     """The operations to apply on top of theirs, without those in the rows where theirs is to stay."""
     mine = config_ops.apply_ops(was, ops)
     resolved = []
     for row in rows:
-        if row.kept == "theirs":
+        if row.chosen_side == "theirs":
             continue
         row_ops = [op for op in ops if is_within(op.path, row.path)]
         if row.clash and all(op.path != row.path for op in row_ops):

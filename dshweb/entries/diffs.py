@@ -55,7 +55,7 @@ def _describe(
 
 
 def in_force(entry: Snapshot) -> Config:
-    return entry.value if entry.plugin.defaults_in_force else _stored(entry)
+    return _stored(entry) if entry.plugin.is_imported else entry.value
 
 
 def value_text(entry: Snapshot, path: ConfigPath) -> str:

@@ -1,6 +1,5 @@
 """A draft is an entry with changes that are checked but not saved. A save and a connection test both start here."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from django.utils.translation import gettext as _
@@ -18,9 +17,8 @@ from providers.contract import Operation
 _FIELDS_NAMING_ENTRIES = {field: op for op, field in pins.PIN_FIELDS.items()} | {"fallbacks": Operation.SEARCH}
 
 
-def make_draft(saved: Snapshot, ops: Iterable[ConfigOp]) -> Snapshot:
+def make_draft(saved: Snapshot, ops: list[ConfigOp]) -> Snapshot:
     """If nothing changes, nothing is checked, so an entry that a newer schema made invalid can be left as it is."""
-    ops = list(ops)
     draft = apply_ops(saved, ops)
     if removals := [ConfigOp("remove", op.path) for op in ops if _uncovers_invalid_base(op, draft)]:
         draft = apply_ops(draft, removals)
@@ -29,7 +27,7 @@ def make_draft(saved: Snapshot, ops: Iterable[ConfigOp]) -> Snapshot:
 
 def _uncovers_invalid_base(op: ConfigOp, draft: Snapshot) -> bool:
     """`unset` means to inherit again, but a base value that the schema refuses is removed instead."""
-    if op.op != "unset" or op.exact or read_only.is_in_list(op.path):
+    if op.op != "unset" or op.verbatim or read_only.is_in_list(op.path):
         return False
     is_inherited = value_at(draft.base, op.path) is not MISSING and value_at(draft.user, op.path) is MISSING
     return is_inherited and op.path in draft.problems

@@ -1,5 +1,6 @@
 """The fixed fields of the entry and plugin pages. The fields that come from a schema are read by `schemaforms`."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -9,9 +10,7 @@ from dshweb.core.errors import InvalidInputError
 from dshweb.core.forms import hidden_number
 from dshweb.schemaforms import schema_files
 
-
-def _hidden_text_field() -> forms.CharField:
-    return forms.CharField(required=False, strip=False, widget=forms.HiddenInput)
+_hidden_text_field = partial(forms.CharField, required=False, strip=False, widget=forms.HiddenInput)
 
 
 def values_with_prefix(form: forms.Form, prefix: str) -> dict[str, str]:
@@ -35,7 +34,7 @@ class EditorForm(RevisionForm):
     compared = hidden_number(required=False)  # the other person's revision in the conflict on the screen
     onto = hidden_number(required=False)  # the revision that "Apply my changes on top" saves onto
     schema = _hidden_text_field()  # the version of the plugin's schema that the fields were drawn from
-    sent = _hidden_text_field()
+    sent = _hidden_text_field()  # what the form held at its last save, if it was edited during that save
 
 
 class FormPartForm(forms.Form):
@@ -50,7 +49,7 @@ class FieldSearchForm(forms.Form):
 
 class ConnectionTestForm(forms.Form):
     query = forms.CharField(required=False)
-    key = forms.CharField(required=False, strip=False, widget=forms.PasswordInput)
+    key = forms.CharField(required=False, strip=False)
 
 
 class NewEntryForm(forms.Form):

@@ -6,7 +6,7 @@ from functools import partial
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from dshweb.core.errors import NotFoundError
+from dshweb.core.errors import must_exist
 from dshweb.entries import diffs, loading
 from dshweb.entries.diffs import FieldChange
 from dshweb.entries.models import Revision, RevisionAction
@@ -36,11 +36,8 @@ def at_revision(entry: Snapshot, number: int) -> Snapshot:
     if number == entry.revision:
         return entry
     revision = revisions(entry).filter(number=number).first() if number < entry.revision else None
-    if revision is None:
-        raise NotFoundError(
-            _("This entry has no revision %(n)d. It may have been deleted and added again.") % {"n": number}
-        )
-    return loading.from_revision(revision, entry.context)
+    problem = _("This entry has no revision %(n)d. It may have been deleted and added again.") % {"n": number}
+    return loading.from_revision(must_exist(revision, problem), entry.context)
 
 
 def list_writes(entry: Snapshot, first: int, last: int) -> list[HistoryItem]:

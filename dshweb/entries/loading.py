@@ -1,7 +1,9 @@
+"""Reading entries from the database, as snapshots."""
+
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils.translation import gettext as _
 
-from dshweb.core.errors import NotFoundError
+from dshweb.core.errors import must_exist
 from dshweb.entries import plugins
 from dshweb.entries.models import Revision, RevisionAction, StandIn
 from dshweb.entries.snapshots import EntryContext, Snapshot
@@ -23,8 +25,7 @@ def ids_by_plugin() -> dict[str, list[str]]:
 
 def get_snapshot(row_id: str) -> Snapshot:
     revision = current_revisions().filter(entry__row_id=row_id).first() if row_id.isprintable() else None
-    if revision is None:
-        raise NotFoundError(_("There is no entry with the id %(id)s.") % {"id": row_id})
+    revision = must_exist(revision, _("There is no entry with the id %(id)s.") % {"id": row_id})
     return from_revision(revision, load_context())
 
 

@@ -18,7 +18,7 @@ class ImportedPlugin(SealedModel):
     imported_at = models.DateTimeField()
 
     @property
-    def row(self) -> str:
+    def seal_label(self) -> str:
         return f"plugin/{self.name}"
 
     def seal(self, contents: dict[str, Any]) -> None:
@@ -70,7 +70,7 @@ class Revision(SealedModel):
         constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_revision_a_number")]
 
     @property
-    def row(self) -> str:
+    def seal_label(self) -> str:
         return f"entry/{self.entry_id}/revision/{self.number}"
 
     def seal(self, base: Config, user: Config) -> None:

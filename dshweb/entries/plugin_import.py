@@ -97,7 +97,7 @@ def _from_unnamed_schema(document: Any, file_name: str) -> PluginCandidate:
         if (other := existing.get(name)) is None:
             return True
         is_same_plugin = json_equal(other.schema, stored) or (bool(title) and title == other.schema.get("title"))
-        return is_same_plugin and name not in plugins.built_in()
+        return is_same_plugin and other.is_imported
 
     names = plugins.numbered_names(_suggest_name(document, file_name))
     return _make_candidate(next(filter(is_usable, names)), schema)

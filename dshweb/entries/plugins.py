@@ -65,9 +65,9 @@ class Plugin:
         return self.vendor is not None and self.vendor.takes_key
 
     @property
-    def defaults_in_force(self) -> bool:
+    def is_imported(self) -> bool:
         """An imported plugin runs in DSH, whose own files may give an unset field another value than its default."""
-        return not self.version
+        return bool(self.version)
 
     def offers(self, operation: Operation) -> bool:
         """Whether `web` can choose it to search or to fetch."""

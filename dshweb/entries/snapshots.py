@@ -85,6 +85,7 @@ class Snapshot:
 
     @cached_property
     def pool_name(self) -> str:
+        """DSH reads `apiKeyEnv` as the name of a variable. Here it is the name of the entry's pool."""
         return pools.canonical_name(self.value["apiKeyEnv"]) if self.plugin.takes_key else ""
 
     @cached_property
@@ -156,6 +157,7 @@ class Snapshot:
 
     @property
     def ready(self) -> bool:
+        """Available, and with any key that it needs, whatever state that key is in. Without a vendor: on and valid."""
         return self.enabled and not (self.call_error(Operation.SEARCH) if self.plugin.vendor else self.problems)
 
 

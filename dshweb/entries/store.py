@@ -1,7 +1,7 @@
 """Every write to an entry. Each is all or nothing, and is refused unless its author saw the latest revision."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
@@ -68,11 +68,11 @@ def ensure_web_entry() -> None:
             create(WEB, WEB, enabled=True, by=None)
 
 
-def mutate(row_id: str, ops: Iterable[ConfigOp], *, seen: int, by: Member | None) -> Snapshot:
+def mutate(row_id: str, ops: list[ConfigOp], *, seen: int, by: Member | None) -> Snapshot:
     return edit(get_snapshot(row_id), ops, seen=seen, by=by)
 
 
-def edit(saved: Snapshot, ops: Iterable[ConfigOp], *, seen: int, by: Member | None) -> Snapshot:
+def edit(saved: Snapshot, ops: list[ConfigOp], *, seen: int, by: Member | None) -> Snapshot:
     """Apply the operations to an entry that the caller has already loaded, and save the result."""
     _check_write(saved, seen, by)
     return _save(drafts.make_draft(saved, ops), saved, RevisionAction.EDIT, by)
@@ -102,7 +102,7 @@ def share(row_id: str, shared: bool, *, seen: int, by: Member) -> Snapshot:
     _check_write(saved, seen, by)
     if not may(by, Permission.MANAGE_SERVER):
         raise ForbiddenError(_("Only admins can share an entry."))
-    if saved.plugin.name in plugins.built_in():
+    if not saved.plugin.is_imported:
         raise InvalidInputError(_("A built-in plugin runs here, behind the gateway, so there is nothing to share."))
     if shared and saved.problems:
         raise InvalidConfigError(saved.problems)
@@ -130,8 +130,8 @@ def may_write(member: Member, entry: Snapshot) -> bool:
 
 
 @contextmanager
-def keep_serving_entry() -> Iterator[None]:
-    """Wrap a change that may make a second entry available, so that the one that was serving goes on doing so."""
+def preserve_first_choice() -> Iterator[None]:
+    """Wrap a change that may make a second entry available. It pins the one that was serving, in `web`, if need be."""
     with write_and_notify_workers():
         before = loading.list_entries(built_in_only=True)
         yield
@@ -164,7 +164,7 @@ def _commit(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by:
     """Write the entry, bring its pool and the routing into line with it, and return it as it now stands."""
     affects_routing = entry.plugin.vendor and (not saved or entry.availability_settings != saved.availability_settings)
     with write_and_notify_workers():
-        with keep_serving_entry() if affects_routing else nullcontext():
+        with preserve_first_choice() if affects_routing else nullcontext():
             _write_revision(entry, action, by)
             audit.record(by, f"entry.{action}", entry.id, _audit_detail(entry, saved, action))
             if entry.plugin.takes_key and action is not RevisionAction.DELETE:

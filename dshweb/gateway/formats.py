@@ -2,16 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
 from dshweb.core.causes import CallError, Cause
-from dshweb.search.call_requests import CallRequest
+from dshweb.search.call_requests import Answer, CallRequest
 from dshweb.search.callers import Caller
 from dshweb.search.engine import Engine
 from providers.contract import Operation, QueryParams
 from providers.replies import Json
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(slots=True)
@@ -42,15 +40,9 @@ class CallEndpoint(Generic[Answer]):
     render: Callable[[Answer], Json | bytes]
 
     async def __call__(self, request: GatewayRequest) -> Json | bytes:
-        try:
-            call_request = self.parse(request)
-        except CallError as error:
-            await request.engine.record_unreadable(request.caller, self.operation, error)
-            raise
-        result = await request.engine.run(request.caller, call_request)
-        if isinstance(result.answer, CallError):
-            raise result.answer
-        return self.render(result.answer)
+        async with request.engine.record_call(request.caller, self.operation) as record:
+            answer = await request.engine.run(record, self.parse(request))
+        return self.render(answer)
 
 
 def plain_error(status: int, code: str, message: str) -> tuple[int, Json]:

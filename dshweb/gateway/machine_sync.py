@@ -1,35 +1,17 @@
 """/gateway/harness: what `dshweb connect` and `dshweb sync` ask the server."""
 
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from dshweb.core.db.threads import in_thread
 from dshweb.core.errors import InvalidInputError
 from dshweb.dsh import machines, sharing
+from dshweb.dsh.machines import MachineBody, MachineReport
 from dshweb.entries import loading
 from dshweb.gateway.formats import ClientFormat, GatewayRequest
 from dshweb.routing import routes
 from providers.replies import Json
-
-RowId = Annotated[str, Field(pattern=r"^[!-~]{1,128}$")]
-Word = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")]
-
-
-class MachineBody(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-    machine: str = Field(pattern=r"^[A-Za-z0-9-]{1,64}$")
-
-
-class MachineReport(MachineBody):
-    name: str
-    tools: bool
-    revisions: dict[RowId, Annotated[int, Field(ge=0, lt=2**31)]] | None
-    skipped: list[RowId]
-    digests: dict[RowId, Word] = {}  # `dshweb sync` 0.1.0 sends neither this nor `reasons`
-    reasons: dict[RowId, Word] = {}
-
 
 Body = TypeVar("Body", bound=MachineBody)
 
@@ -39,12 +21,8 @@ async def get_team(request: GatewayRequest) -> Json:
 
 
 async def report(request: GatewayRequest) -> Json:
-    body, token = _parse_body(MachineReport, request), request.caller.token
-    assert token
-    synced = None
-    if body.revisions is not None:
-        synced = machines.SyncReport(body.revisions, body.digests, body.skipped, body.reasons)
-    await in_thread(machines.record_report, token, body.machine, body.name, tools=body.tools, synced=synced)
+    assert request.caller.token
+    await in_thread(machines.record_report, request.caller.token, _parse_body(MachineReport, request))
     return {}
 
 

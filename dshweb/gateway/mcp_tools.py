@@ -15,12 +15,13 @@ from dshweb.core import asgi_io
 from dshweb.core.causes import CallError, Cause
 from dshweb.gateway import dsh_format, member_token
 from dshweb.gateway.formats import CallEndpoint, Endpoint, GatewayRequest
+from dshweb.gateway.native_formats import relay_to
 from dshweb.routing import routes
 from dshweb.search.call_requests import MAX_RESULTS, NO_SUCH_TOOL, SearchRequest, ToolRequest
 from dshweb.search.callers import Caller
 from dshweb.search.engine import Engine
 from providers import vendors
-from providers.contract import NativeRoute, Operation, Vendor
+from providers.contract import Operation
 from providers.replies import Json
 from providers.results import FetchedPage, SearchResults
 
@@ -51,10 +52,6 @@ def _parse_search(request: GatewayRequest) -> SearchRequest:
     return SearchRequest(request.body.get("query", ""), request.body.get("maxResults"))
 
 
-def _vendor_tool(vendor: Vendor, route: NativeRoute) -> Endpoint:
-    return CallEndpoint(route.operation, lambda request: ToolRequest(vendor, route, (), request.body), bytes)
-
-
 def _refuse_unknown_tool(request: GatewayRequest) -> NoReturn:
     raise CallError(Cause.BAD_REQUEST, NO_SUCH_TOOL)
 
@@ -72,7 +69,8 @@ class McpServer:
             "web_fetch": CallEndpoint(Operation.FETCH, dsh_format.parse_fetch, FetchedPage.as_json),
         }
         for vendor in vendors().values():
-            self._endpoints |= {name: _vendor_tool(vendor, tool.route) for name, tool in vendor.tools().items()}
+            for name, tool in vendor.tools().items():
+                self._endpoints[name] = relay_to(vendor, tool.endpoint, ToolRequest)
         server: Server[Any] = Server(
             "dshweb",
             version=version("dshweb"),

@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import ForbiddenError
-from dshweb.core.forms import valid
+from dshweb.core.forms import clean_post
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import store
 from dshweb.origins import approvals
@@ -36,9 +36,9 @@ def withdraw_origin(request: PageRequest, origin_id: int) -> HttpResponse:
 def _approve(request: PageRequest) -> HttpResponse:
     if not ratelimit.consume(request, action="reauthenticate"):
         raise ForbiddenError(_("Too many tries. Wait a minute."))
-    data = valid(OriginForm(request.POST)).cleaned_data
+    data = clean_post(request, OriginForm)
     if not request.user.check_password(data["password"]):
         raise ForbiddenError(_("That is not your password."), field="password")
-    with store.keep_serving_entry():
+    with store.preserve_first_choice():
         approvals.approve(data["vendor"], data["origin"], by=request.user)
     return redirect("origins")

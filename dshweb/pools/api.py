@@ -2,24 +2,26 @@
 
 from collections import Counter
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Any, Self
 
-from pydantic import AliasPath, Field
+from pydantic import AliasPath, BeforeValidator, Field
 
-from dshweb.core.api import ABSENT, EDIT, KEYS, SEE, ApiRequest, ApiRouter, Number, RequestBody, ResponseBody
+from dshweb.core.api import ABSENT, BY_VALUE, EDIT, KEYS, SEE, ApiRequest, ApiRouter, Number, RequestBody, ResponseBody
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.entries import store
 from dshweb.pools import account_questions, gauges, keys, pools
-from dshweb.pools.models import KeyState, Pool
+from dshweb.pools.models import KeyState, Pool, Strategy
 from dshweb.search import usage_checks
 from dshweb.search.engine import run_on_engine
 from dshweb.usage import forecasts
 
 router = ApiRouter()
 
+Count = Annotated[int, BeforeValidator(len)]
+
 
 class PoolChange(RequestBody):
-    strategy: Literal["round-robin", "lowest-usage", "highest-usage", "primary-first"]
+    strategy: Annotated[Strategy, BY_VALUE]
 
 
 class PasteBody(RequestBody, component="Paste"):
@@ -53,6 +55,19 @@ class KeyResponse(ResponseBody):
     account: int | None = Field(description="Keys with the same number draw on one allowance at the vendor")
     read_error: str | None = Field(description="Why its last usage check failed")
 
+    @classmethod
+    def of(cls, gauge: gauges.KeyGauge, resets_at: datetime | None) -> Self:
+        key = gauge.key
+        refills_at = resets_at if key.refusal_shows_in_usage else None
+        return cls.from_object(
+            gauge,
+            used=round(key.used if gauge.used is None else gauge.used, 6),
+            reason=key.reason if gauge.is_suspended else None,
+            until={KeyState.COOLING: key.cooling_until, KeyState.SPENT: refills_at}.get(gauge.state),
+            account=key.account_id,
+            read_error=key.check_error or None,
+        )
+
 
 class PoolTotalsResponse(ResponseBody):
     name: str
@@ -71,14 +86,31 @@ class PoolTotalsResponse(ResponseBody):
     counted: Number = Field(description="What dshweb itself has used in this billing period")
     resets_at: datetime | None = Field(description="The end of the billing period; null for a balance")
 
+    @classmethod
+    def of_forecast(cls, forecast: forecasts.Forecast, **fields: Any) -> Self:
+        pool, gauge = forecast.pool, forecast.gauge
+        counted = round(forecast.own_this_period.amount, 6)
+        fields |= {"counted": counted, "used": counted if gauge.used is None else round(gauge.used, 6)}
+        totals = cls.from_object(gauge, name=pool.name, vendor=pool.vendor_id, strategy=pool.strategy, **fields)
+        if not gauge.currency:
+            totals.model_fields_set.remove("currency")  # which leaves it out of the JSON
+        return totals
+
 
 class PoolResponse(PoolTotalsResponse):
     keys: list[KeyResponse]
 
+    @classmethod
+    def of(cls, pool: Pool, **fields: Any) -> Self:
+        (forecast,) = forecasts.pool_forecasts([pool])
+        key_gauges = gauges.key_gauges(pool, pool.keys.order_by("position"))
+        listed = [KeyResponse.of(gauge, forecast.gauge.resets_at) for gauge in key_gauges]
+        return cls.of_forecast(forecast, keys=listed, **fields)
+
 
 class UnusableLineResponse(ResponseBody):
     line: int = Field(description="Its number in the pasted text, from 1")
-    reason: str
+    reason: str = Field(validation_alias="note")
 
 
 class PasteResponse(PoolResponse):
@@ -88,8 +120,8 @@ class PasteResponse(PoolResponse):
 
 
 class UsageChecksResponse(ResponseBody):
-    taken: int = Field(description="How many keys were checked successfully")
-    failed: int
+    taken: Count = Field(validation_alias="checked", description="How many keys were checked successfully")
+    failed: Count = Field(validation_alias="failures")
     waiting: int = Field(description="How many keys were left for later")
     not_before: datetime | None = Field(description="When the vendor's limit allows the next check, if it held one up")
 
@@ -100,19 +132,19 @@ class RefreshResponse(PoolResponse):
 
 @router.get("/pools", auth=SEE)
 def list_pools(request: ApiRequest) -> list[PoolTotalsResponse]:
-    return [_totals_response(forecast) for forecast in forecasts.pool_forecasts()]
+    return [PoolTotalsResponse.of_forecast(forecast) for forecast in forecasts.pool_forecasts()]
 
 
 @router.get("/pools/{name}", auth=EDIT)
 def get_pool(request: ApiRequest, name: str) -> PoolResponse:
-    return _pool_response(pools.get(name))
+    return PoolResponse.of(pools.get(name))
 
 
 @router.patch("/pools/{name}", auth=KEYS)
 def change_pool(request: ApiRequest, name: str, body: PoolChange) -> PoolResponse:
     pool = pools.get(name)
     pools.set_strategy(pool, body.strategy, by=request.auth)
-    return _pool_response(pool)
+    return PoolResponse.of(pool)
 
 
 @router.delete("/pools/{name}", auth=KEYS, response={204: None})
@@ -125,10 +157,8 @@ def add_keys(request: ApiRequest, name: str, body: PasteBody) -> PasteResponse:
     pool = pools.get(name)
     pasted = keys.add(pool, body.text, by=request.auth)
     counts = Counter(item.status for item in pasted)
-    unusable = [UnusableLineResponse(line=item.line, reason=item.note) for item in pasted if item.status == "unusable"]
-    return PasteResponse(
-        **_pool_response(pool).given_fields(), added=counts["new"], duplicates=counts["duplicate"], unusable=unusable
-    )
+    unusable = [item for item in pasted if item.status == "unusable"]
+    return PasteResponse.of(pool, added=counts["new"], duplicates=counts["duplicate"], unusable=unusable)
 
 
 @router.patch("/pools/{name}/keys/{int:key_id}", auth=KEYS)
@@ -142,53 +172,18 @@ def change_key(request: ApiRequest, name: str, key_id: int, body: KeyChange) -> 
             keys.reinstate(pool, key_id, by=request.auth)
         if "shares_account_with" in body.model_fields_set:
             account_questions.regroup_key(pool, key_id, body.shares_account_with, by=request.auth)
-    return _pool_response(pool)
+    return PoolResponse.of(pool)
 
 
 @router.delete("/pools/{name}/keys/{int:key_id}", auth=KEYS)
 def delete_key(request: ApiRequest, name: str, key_id: int) -> PoolResponse:
     pool = pools.get(name)
     keys.delete(pool, key_id, by=request.auth)
-    return _pool_response(pool)
+    return PoolResponse.of(pool)
 
 
 @router.post("/pools/{name}/refresh", auth=KEYS)
 def refresh_pool(request: ApiRequest, name: str) -> RefreshResponse:
     """Check each key's usage, as far as the vendor's limit on checks allows. `readings` says what came of it."""
     refresh = run_on_engine(request, usage_checks.refresh_pool, pools.get(name))
-    checks = UsageChecksResponse(
-        taken=len(refresh.read), failed=len(refresh.failures), waiting=refresh.waiting, not_before=refresh.not_before
-    )
-    return RefreshResponse(**_pool_response(pools.get(name)).given_fields(), readings=checks)
-
-
-def _totals_response(forecast: forecasts.Forecast) -> PoolTotalsResponse:
-    pool, gauge = forecast.pool, forecast.gauge
-    counted = round(forecast.own_this_period.amount, 6)
-    used = counted if gauge.used is None else round(gauge.used, 6)
-    totals = PoolTotalsResponse.from_object(
-        gauge, name=pool.name, vendor=pool.vendor_id, strategy=pool.strategy, used=used, counted=counted
-    )
-    if not gauge.currency:
-        totals.model_fields_set.remove("currency")  # which leaves it out of the JSON
-    return totals
-
-
-def _pool_response(pool: Pool) -> PoolResponse:
-    (forecast,) = forecasts.pool_forecasts([pool])
-    key_gauges = gauges.key_gauges(pool, pool.keys.order_by("position"))
-    key_responses = [_key_response(gauge, forecast.gauge.resets_at) for gauge in key_gauges]
-    return PoolResponse(**_totals_response(forecast).given_fields(), keys=key_responses)
-
-
-def _key_response(gauge: gauges.KeyGauge, resets_at: datetime | None) -> KeyResponse:
-    key = gauge.key
-    suspension_ends = {KeyState.COOLING: key.cooling_until, KeyState.SPENT: resets_at if key.shows_in_usage else None}
-    return KeyResponse.from_object(
-        gauge,
-        used=round(key.used if gauge.used is None else gauge.used, 6),
-        reason=key.reason if gauge.is_suspended else None,
-        until=suspension_ends.get(gauge.state),
-        account=key.account_id,
-        read_error=key.check_error or None,
-    )
+    return RefreshResponse.of(pools.get(name), readings=refresh)

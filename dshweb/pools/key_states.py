@@ -1,9 +1,9 @@
-"""Each key's state, and whether a pool has a key to give. The gateway, the pages and the alerts all ask here."""
+"""Each key's state, how a vendor's verdict changes it, and whether a pool has a key to give."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from django.db.models import CharField, QuerySet
+from django.db.models import CharField, F, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -12,8 +12,11 @@ from dshweb.core.causes import CallError, Cause
 from dshweb.core.db.sql import to_db_time
 from dshweb.pools import sql
 from dshweb.pools.models import Key, KeyState, Pool
+from providers.contract import VendorFailure, Verdict
 
 IN_ROTATION = (KeyState.ACTIVE, KeyState.COOLING)  # a cooling key is soon back
+DEFAULT_COOLING_SECONDS = 30
+MAX_COOLING_SECONDS = 3600
 
 
 class KeyCounts:
@@ -24,7 +27,7 @@ class KeyCounts:
         # When the first cooling key is back.
         self.cooled_at = by_state[KeyState.COOLING].first_cooling_end if KeyState.COOLING in by_state else None
         # Whether a spent key has used its allowance, and was not refused over a bill or a spend cap.
-        self.out_of_credit = KeyState.SPENT in by_state and by_state[KeyState.SPENT].showing_in_usage > 0
+        self.out_of_credit = KeyState.SPENT in by_state and by_state[KeyState.SPENT].out_of_credit > 0
 
         in_rotation = [keys for state, keys in by_state.items() if state in IN_ROTATION]
         self.in_rotation = sum(keys.key_count for keys in in_rotation)
@@ -59,3 +62,43 @@ def pool_error(pool: Pool, counts: KeyCounts, now: datetime) -> CallError | None
     if KeyState.INVALID in counts.states:
         return CallError(Cause.WRONG_KEY, message)
     return CallError(Cause.NO_KEY, message, remedy=_("Resume a key, or add one.") if counts.states else "")
+
+
+def no_key_error(pool: Pool, now: datetime) -> CallError:
+    """Why a call gets no further key from the pool."""
+    error = pool_error(pool, count_keys([pool.pk], now)[pool.pk], now)
+    all_tried = _("Every key in %(pool)s has been tried.") % {"pool": pool.name}
+    return error or CallError(Cause.RATE_LIMIT, all_tried, retry_after=1)
+
+
+def suspend_key(key: QuerySet[Key], failure: VendorFailure, now: datetime) -> None:
+    """Act on the vendor's verdict on a key. An outage or a bad request changes nothing."""
+    until = None
+    match failure:
+        case VendorFailure(verdict=Verdict.WRONG_KEY):
+            state = KeyState.INVALID
+        case VendorFailure(verdict=Verdict.NO_CREDIT):
+            state = KeyState.SPENT
+        case VendorFailure(verdict=Verdict.RATE_LIMIT, retry_after=wait):
+            seconds = DEFAULT_COOLING_SECONDS if wait is None else min(max(wait, 1), MAX_COOLING_SECONDS)
+            state = KeyState.COOLING
+            until = now + timedelta(seconds=seconds)
+            key = key.filter(vendor_state__in=IN_ROTATION)  # a slower call must not undo a graver verdict
+        case _:
+            return
+    key.update(
+        vendor_state=state,
+        cooling_until=until,
+        reason=failure.message[:400],
+        refusal_shows_in_usage=failure.refusal_shows_in_usage
+        if state is KeyState.SPENT
+        else F("refusal_shows_in_usage"),
+        tried_at=now,
+    )
+
+
+def reinstate_key(key: QuerySet[Key], trial_sent_at: datetime | None) -> None:
+    """Put a key back in rotation because it has answered a trial or a retry."""
+    # A slow success must not undo a graver verdict that another call has brought meanwhile.
+    key = key.filter(Q(tried_at__lte=trial_sent_at) if trial_sent_at else Q(vendor_state__in=IN_ROTATION))
+    key.update(vendor_state=KeyState.ACTIVE, cooling_until=None, reason="", refusal_shows_in_usage=True)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_and_notify_workers
-from dshweb.core.errors import ConflictError, InvalidInputError, NotFoundError
+from dshweb.core.errors import ConflictError, InvalidInputError, must_exist
 from dshweb.pools import accounts, paste, sql
 from dshweb.pools.models import Key, KeyState, Pool, unseal_key
 from dshweb.team import audit, labels
@@ -16,10 +16,7 @@ from providers.secret import Secret
 
 
 def get(pool: Pool, key_id: int) -> Key:
-    key = pool.keys.filter(pk=key_id).first()
-    if key is None:
-        raise NotFoundError(_("There is no such key in this pool."))
-    return key
+    return must_exist(pool.keys.filter(pk=key_id).first(), _("There is no such key in this pool."))
 
 
 def preview(pool: Pool, text: str) -> list[paste.PastedItem]:

@@ -76,7 +76,7 @@ class Key(SealedModel):
     cooling_until = models.DateTimeField(null=True)  # when a rate-limited key becomes active again by itself
     reason = models.CharField(max_length=400)  # the vendor's own words for why the key is suspended
     # False if a usage check must not reinstate the key, because it looks well there while its searches are refused.
-    shows_in_usage = models.BooleanField(default=True)
+    refusal_shows_in_usage = models.BooleanField(default=True)
     tried_at = models.DateTimeField(default=NEVER)  # when it was suspended, or last given a trial since then
 
     used = models.FloatField(default=0)  # `reported`, plus our own calls that no usage report includes yet
@@ -103,8 +103,8 @@ class Key(SealedModel):
         ]
 
     @property
-    def row(self) -> str:
-        return key_row(self.pool_id, self.pk)
+    def seal_label(self) -> str:
+        return key_seal_label(self.pool_id, self.pk)
 
     @property
     def secret(self) -> Secret:
@@ -128,9 +128,9 @@ class UsageCall(models.Model):
     at = models.DateTimeField(db_index=True)
 
 
-def key_row(pool_id: int, key_id: int) -> str:
+def key_seal_label(pool_id: int, key_id: int) -> str:
     return f"pool/{pool_id}/key/{key_id}"
 
 
 def unseal_key(sealed: str, pool_id: int, key_id: int) -> Secret:
-    return Secret(master_key.current().unseal(sealed, key_row(pool_id, key_id)))
+    return Secret(master_key.current().unseal(sealed, key_seal_label(pool_id, key_id)))

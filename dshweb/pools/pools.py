@@ -5,7 +5,7 @@ import re
 from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_and_notify_workers
-from dshweb.core.errors import InvalidInputError, NotFoundError
+from dshweb.core.errors import InvalidInputError, must_exist
 from dshweb.pools.models import Pool
 from dshweb.team import audit, labels
 from dshweb.team.models import Member
@@ -30,10 +30,7 @@ def find(name: str) -> Pool | None:
 
 
 def get(name: str) -> Pool:
-    pool = find(name)
-    if pool is None:
-        raise NotFoundError(_("There is no pool of that name. Saving an entry creates the pool that it names."))
-    return pool
+    return must_exist(find(name), _("There is no pool of that name. Saving an entry creates the pool that it names."))
 
 
 def name_problem(name: str, vendor: Vendor) -> str:

@@ -1,21 +1,15 @@
-"""Choosing a key for each attempt, and recording what became of it. Call these while holding the write lock."""
+"""Choosing a key for each attempt. Call these while holding the write lock."""
 
 from bisect import insort
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q
-from django.utils.translation import gettext as _
+from django.db.models import QuerySet
 
-from dshweb.core.causes import CallError, Cause
 from dshweb.pools import key_states, sql
 from dshweb.pools.models import Key, KeyState, Pool, Strategy, unseal_key
-from providers.contract import VendorFailure, Verdict
 from providers.secret import Secret
-
-DEFAULT_COOLING_SECONDS = 30
-MAX_COOLING_SECONDS = 3600
 
 # Usage checks cannot show every recovery, so now and then a real call tries a spent or invalid key. That is a trial.
 KEY_TRIAL_INTERVAL = timedelta(hours=1)  # between two trials of one key, while its pool has other keys that work
@@ -40,8 +34,13 @@ class Credential:
     secret: Secret | None
     key_id: int | None = None
     sealed: str = ""  # the ciphertext, which shows whether the key has been replaced since it was taken
-    only: bool = False  # there is no other key to move on to
+    is_only_key: bool = False  # there is no other key to move on to
     on_trial: bool = False  # the key is suspended, and a success reinstates it
+
+    @property
+    def key_row(self) -> QuerySet[Key]:
+        """The pooled key's row, unless the key has been replaced or deleted meanwhile."""
+        return Key.objects.filter(pk=self.key_id or 0, sealed=self.sealed)
 
 
 class KeySelector:
@@ -51,7 +50,7 @@ class KeySelector:
         self._pool = pool
         self._now = now
         self._order = _ORDER[pool.strategy]
-        self._candidates = sql.first_active_keys(pool.pk, self._order, depth + 1, now)  # one more, for `only`
+        self._candidates = sql.first_active_keys(pool.pk, self._order, depth + 1, now)  # one more, for `is_only_key`
         self._trial_sought = False
 
     def take_for_trial(self) -> Credential | None:
@@ -81,8 +80,8 @@ class KeySelector:
         key.usage += amount
         self._candidates.remove(key)
         insort(self._candidates, key, key=self._rank)
-        only = not tried and len(self._candidates) == 1
-        return Credential(unseal_key(key.sealed, self._pool.pk, key.id), key.id, key.sealed, only)
+        is_only_key = not tried and len(self._candidates) == 1
+        return Credential(unseal_key(key.sealed, self._pool.pk, key.id), key.id, key.sealed, is_only_key)
 
     def _rank(self, key: sql.ActiveKey) -> list[float]:
         return [-getattr(key, field[1:]) if field[0] == "-" else getattr(key, field) for field in self._order]
@@ -90,43 +89,3 @@ class KeySelector:
     def _put_on_trial(self, key_id: int, sealed: str) -> Credential:
         Key.objects.filter(pk=key_id).update(tried_at=self._now)
         return Credential(unseal_key(sealed, self._pool.pk, key_id), key_id, sealed, on_trial=True)
-
-
-def suspend_key(credential: Credential, failure: VendorFailure, now: datetime) -> None:
-    """Act on the vendor's verdict on a key, unless the key has been replaced meanwhile."""
-    key = Key.objects.filter(pk=credential.key_id or 0, sealed=credential.sealed)
-    until = None
-    match failure:
-        case VendorFailure(verdict=Verdict.WRONG_KEY):
-            state = KeyState.INVALID
-        case VendorFailure(verdict=Verdict.NO_CREDIT):
-            state = KeyState.SPENT
-        case VendorFailure(verdict=Verdict.RATE_LIMIT, retry_after=wait):
-            seconds = DEFAULT_COOLING_SECONDS if wait is None else min(max(wait, 1), MAX_COOLING_SECONDS)
-            state = KeyState.COOLING
-            until = now + timedelta(seconds=seconds)
-            key = key.filter(vendor_state__in=key_states.IN_ROTATION)  # a slower call must not undo a graver verdict
-        case _:
-            return
-    key.update(
-        vendor_state=state,
-        cooling_until=until,
-        reason=failure.message[:400],
-        shows_in_usage=failure.shows_in_usage if state is KeyState.SPENT else F("shows_in_usage"),
-        tried_at=now,
-    )
-
-
-def reinstate_key(credential: Credential, sent_at: datetime) -> None:
-    """Put a key back in rotation because it has answered a trial or a retry."""
-    key = Key.objects.filter(pk=credential.key_id or 0, sealed=credential.sealed)
-    # A slow success must not undo a graver verdict that another call has brought meanwhile.
-    key = key.filter(Q(tried_at__lte=sent_at) if credential.on_trial else Q(vendor_state__in=key_states.IN_ROTATION))
-    key.update(vendor_state=KeyState.ACTIVE, cooling_until=None, reason="", shows_in_usage=True)
-
-
-def no_key_error(pool: Pool, now: datetime) -> CallError:
-    """Why a call gets no further key from the pool."""
-    error = key_states.pool_error(pool, key_states.count_keys([pool.pk], now)[pool.pk], now)
-    all_tried = _("Every key in %(pool)s has been tried.") % {"pool": pool.name}
-    return error or CallError(Cause.RATE_LIMIT, all_tried, retry_after=1)

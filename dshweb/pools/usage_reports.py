@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_lock
-from dshweb.pools import account_matching, accounts, billing_periods, check_schedule, key_states, selection
+from dshweb.pools import account_matching, accounts, billing_periods, check_schedule, key_states
 from dshweb.pools.accounts import KeyUsage
 from dshweb.pools.models import NEVER, Account, Grouping, Key, KeyState, Pool
 from providers.contract import VendorFailure, Verdict
@@ -68,11 +68,11 @@ def record_failure(key: Key, message: str, failure: VendorFailure | None) -> Non
                 for refused in row:
                     accounts.detach_key(refused)  # or its last figures would stand for good
                     if refused.vendor_state != KeyState.INVALID:
-                        selection.suspend_key(selection.Credential(None, key.pk, key.sealed), failure, now)
+                        key_states.suspend_key(row, failure, now)
             case VendorFailure(verdict=Verdict.NOT_ENTITLED):
                 row.update(next_check_at=now + REFUSED_INTERVAL)
             case VendorFailure(verdict=Verdict.RATE_LIMIT, retry_after=wait) if wait:
-                check_schedule.postpone(key, now + timedelta(seconds=min(wait, selection.MAX_COOLING_SECONDS)))
+                check_schedule.postpone(key, now + timedelta(seconds=min(wait, key_states.MAX_COOLING_SECONDS)))
 
 
 def _choose_currency(key: Key, balances: Mapping[str, float]) -> str:
@@ -125,19 +125,21 @@ def _copy_figures(key: Key, report: UsageReport, balance: float, asked_at: datet
 def _reinstate_if_invalid(key: Key, checked_key: Key) -> None:
     """Reinstate an invalid key that passed a usage check. If only searches refused it, do so once, or it would flap."""
     last_check_failed = bool(key.check_error)
-    if key.vendor_state == checked_key.vendor_state == KeyState.INVALID and (last_check_failed or key.shows_in_usage):
+    if key.vendor_state == checked_key.vendor_state == KeyState.INVALID and (
+        last_check_failed or key.refusal_shows_in_usage
+    ):
         key.set_vendor_state(KeyState.ACTIVE)
-        key.shows_in_usage = last_check_failed
+        key.refusal_shows_in_usage = last_check_failed
 
 
 def _update_spent_state(key: Key, previous: KeyUsage | None, latest: KeyUsage) -> None:
     """Only a change in the figures changes a state, since unchanged ones may simply be lagging behind a real call."""
-    if key.vendor_state == KeyState.SPENT and key.shows_in_usage and _has_new_credit(key, previous, latest):
+    if key.vendor_state == KeyState.SPENT and key.refusal_shows_in_usage and _has_new_credit(key, previous, latest):
         key.set_vendor_state(KeyState.ACTIVE)
     ran_out = latest.left <= 0 and (previous is None or previous.left > 0)
     if ran_out and key.vendor_state in key_states.IN_ROTATION:
         key.set_vendor_state(KeyState.SPENT)
-        key.shows_in_usage = True
+        key.refusal_shows_in_usage = True
         key.tried_at = NEVER  # the next call tries it all the same, in case the vendor allows more than it reports
 
 

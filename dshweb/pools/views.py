@@ -26,7 +26,7 @@ KEYS_PER_PAGE = 50
 
 
 def list_pools(request: PageRequest) -> HttpResponse:
-    context = {"pools": gauges.pool_gauges(Pool.objects.order_by("name")).items(), "oob": bool(request.htmx)}
+    context = {"pools": gauges.pool_gauges(Pool.objects.order_by("name")).items(), "oob": request.htmx}
     return render(request, "pools/_list.html" if request.htmx else "pools/index.html", context)
 
 

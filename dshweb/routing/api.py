@@ -1,5 +1,7 @@
 """The API that says which entry serves the next call."""
 
+from typing import Self
+
 from pydantic import Field
 
 from dshweb.alerts import entry_states
@@ -14,6 +16,12 @@ class ServingResponse(ResponseBody):
     entry: str | None = Field(description="The id of the entry that would serve, or null if none would")
     cause: str | None = Field(description="Why none would, for a program to act on")
     reason: str | None = Field(description="Why none would, for a person to read")
+
+    @classmethod
+    def of(cls, service: ServingStatus) -> Self:
+        if service.failure:
+            return cls(entry=None, cause=service.failure.cause, reason=service.failure.explanation)
+        return cls(entry=service.entry.id if service.entry else None, cause=None, reason=None)
 
 
 class EntryStateResponse(ResponseBody):
@@ -34,12 +42,6 @@ def get_status(request: ApiRequest) -> StatusResponse:
     status = TeamStatus(loading.list_entries())
     states = entry_states.of_entries(list(status.entries.values()), status)
     return StatusResponse(
-        **{service.operation: _serving_response(service) for service in status.services()},
+        **{service.operation: ServingResponse.of(service) for service in status.services()},
         entries=[EntryStateResponse(id=row.entry.id, state=row.state, reason=row.reason or None) for row in states],
     )
-
-
-def _serving_response(service: ServingStatus) -> ServingResponse:
-    if service.failure:
-        return ServingResponse(entry=None, cause=service.failure.cause, reason=service.failure.explanation)
-    return ServingResponse(entry=service.entry.id if service.entry else None, cause=None, reason=None)

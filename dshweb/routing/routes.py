@@ -76,7 +76,7 @@ def named_entry(entries: Entries, operation: Operation, row_id: str) -> Snapshot
 
 
 def entry_for_vendor(entries: Entries, vendor: Vendor, operation: Operation) -> Snapshot:
-    """Who serves a native route: the pinned entry if it is this vendor's, or else its oldest entry that is ready."""
+    """Who serves a native endpoint: the pinned entry if it is this vendor's, or else its oldest entry that is ready."""
     own = {e.id: e for e in entries_offering(entries, Operation.SEARCH).values() if e.plugin.vendor is vendor}
     enabled = {entry.id: entry for entry in own.values() if entry.enabled}
     for pinned_for in operation, Operation.SEARCH:
@@ -95,7 +95,7 @@ def entry_for_tools(entries: Entries) -> Snapshot | None:
 
 
 def working_tools(entry: Snapshot) -> dict[str, VendorTool]:
-    return {name: tool for name, tool in entry.vendor.tools().items() if not entry.call_error(tool.route.operation)}
+    return {name: tool for name, tool in entry.vendor.tools().items() if not entry.call_error(tool.endpoint.operation)}
 
 
 def entry_for_usage_checks(entries: Entries, pool_name: str) -> Snapshot | None:

@@ -9,7 +9,7 @@ from dshweb.schemaforms.documents import MISSING, ConfigPath, Schema, json_equal
 from dshweb.schemaforms.secret_fields import FieldMarks
 from dshweb.schemaforms.shapes import MAX_DEFAULTS, Shape
 
-ANY = "*"  # in a path, every item of a list or every entry of a map
+ANY = "*"  # in a path, every item of a list or every value in a map
 
 
 @dataclass(frozen=True)

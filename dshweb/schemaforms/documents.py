@@ -27,7 +27,7 @@ class ConfigOp:
     op: Literal["set", "unset", "remove"]
     path: ConfigPath
     value: Any = None
-    exact: bool = False  # its maker saw both layers and their secrets, so a secret that it leaves out is not kept
+    verbatim: bool = False  # True from a form: secrets that it leaves out are not kept, and read-only is not checked
 
     def __repr__(self) -> str:  # the value may be a secret
         return f"<{self.op} {dotted(self.path)}>"
@@ -126,8 +126,8 @@ def differences(before: Any, after: Any, path: ConfigPath = ()) -> Iterator[tupl
 
 
 def op_to_write(path: ConfigPath, value: Any) -> ConfigOp:
-    """The exact operation that leaves this value, which may be MISSING, in the user layer."""
-    return ConfigOp("unset", path, exact=True) if value is MISSING else ConfigOp("set", path, value, exact=True)
+    """The verbatim operation that leaves this value, which may be MISSING, in the user layer."""
+    return ConfigOp("unset", path, verbatim=True) if value is MISSING else ConfigOp("set", path, value, verbatim=True)
 
 
 def build_ops(removed: list[ConfigPath], before: Config, after: Config) -> list[ConfigOp]:
@@ -135,7 +135,7 @@ def build_ops(removed: list[ConfigPath], before: Config, after: Config) -> list[
     before = deepcopy(before)
     for path in removed:
         _unset(before, path)
-    removals = [ConfigOp("remove", path, exact=True) for path in removed]
+    removals = [ConfigOp("remove", path, verbatim=True) for path in removed]
     return removals + [op_to_write(path, now) for path, _was, now in differences(before, after)]
 
 

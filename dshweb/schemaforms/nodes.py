@@ -24,20 +24,20 @@ from dshweb.schemaforms.documents import MAX_DEPTH, MISSING, Config, ConfigPath,
 from dshweb.schemaforms.secret_fields import FieldMarks
 from dshweb.schemaforms.shapes import Shape, Variant, localized_text
 
-ADDED = "+"  # starts the token of an item or a key that is not saved yet
+ADDED = "+"  # starts the segment of an item or a key that is not saved yet
 
-# An object has declared "fields" and other "entries". A list has declared "positions" and other "items".
-NodeRole = Literal["root", "field", "position", "item", "entry"]
+# An object has declared "fields" and other key-value "pairs". A list has declared "positions" and other "items".
+NodeRole = Literal["root", "field", "position", "item", "pair"]
 
 
-def token_of(step: str | int) -> str:
-    """A key or an index, escaped to hold no dot. A node's name is the tokens on the way to it, joined by dots."""
+def segment_of(step: str | int) -> str:
+    """A key or an index, escaped to hold no dot. A node's name is the segments on the way to it, joined by dots."""
     return re.sub(r"[^A-Za-z0-9_-]", lambda match: f"~{ord(match[0]):x}~", str(step)) or "~~"
 
 
-def _key_of(token: str) -> str:
+def _key_of(segment: str) -> str:
     try:
-        key = re.sub(r"~([0-9a-f]{0,6})~", lambda match: match[1] and chr(int(match[1], 16)), token)
+        key = re.sub(r"~([0-9a-f]{0,6})~", lambda match: match[1] and chr(int(match[1], 16)), segment)
         return key.encode().decode()
     except ValueError:
         raise stale_form_error() from None
@@ -71,8 +71,8 @@ class SchemaForm:
 
     def find(self, name: str) -> "Node":
         node = self.root
-        for token in name.split(".") if name else ():
-            child = next((child for child in node.children if child.token == token), None)
+        for segment in name.split(".") if name else ():
+            child = next((child for child in node.children if child.segment == segment), None)
             if child is None:
                 raise stale_form_error()
             node = child
@@ -89,7 +89,7 @@ class Node:
     form: SchemaForm
     parent: "Node | None"
     role: NodeRole
-    token: str
+    segment: str
     step: str | int
     shape: Shape
     marks: FieldMarks
@@ -99,10 +99,10 @@ class Node:
 
     def __post_init__(self) -> None:
         form, parent = self.form, self.parent
-        self.name: str = f"{parent.name}.{self.token}" if parent and parent.name else self.token
+        self.name: str = f"{parent.name}.{self.segment}" if parent and parent.name else self.segment
         self.depth: int = parent.depth + 1 if parent else 0
         self.in_list: bool = isinstance(self.step, int) or bool(parent and parent.in_list)
-        self.needs_value = self.token.startswith(ADDED)  # it is new or on a new branch, so it cannot be left empty
+        self.needs_value = self.segment.startswith(ADDED)  # it is new or on a new branch, so it cannot be left empty
         self.locked: bool = not form.writable or bool(parent and (parent.locked or self.marks.read_only))
         self.is_resetting = bool(parent) and not self.locked and self.name in form.resetting
         self.removable = bool(parent and not parent.locked and not self.in_list)  # even if it is read-only
@@ -219,14 +219,14 @@ class Node:
     def label(self) -> str:
         if self.role == "root":
             return _("Settings")
-        if self.role == "entry":
+        if self.role == "pair":
             return str(self.step)
         title = localized_text(self.shape.parts, "title")
         if isinstance(self.step, str):
             return title or field_names.label_for(self.step)
         if self.role == "position" and title:
             return title
-        return _("New item") if self.token.startswith(ADDED) else _("Item %(n)d") % {"n": self.step + 1}
+        return _("New item") if self.segment.startswith(ADDED) else _("Item %(n)d") % {"n": self.step + 1}
 
     @property
     def recurs(self) -> bool:
@@ -259,47 +259,49 @@ class Node:
             return []
         if self.container == "array":
             return [self._list_child("position", str(index), index) for index in range(self.variant.tuple_length)]
-        return [self._object_child("field", token_of(name), name) for name in self.variant.fields]
+        return [self._object_child("field", segment_of(name), name) for name in self.variant.fields]
 
     @cached_property
     def loose(self) -> list["Node"]:
-        """The children that can be added and removed: a list's items, or a map's entries and unknown keys."""
+        """The children that can be added and removed: a list's items, or a map's pairs and unknown keys."""
         if not (self.container and self.variant):
             return []
         saved = self.saved_steps
         order = saved if self.locked else self.form.posted.get(f"i.{self.name}", saved)
-        return [self._loose_child(token, saved) for token in dict.fromkeys(order) if token]
+        return [self._loose_child(segment, saved) for segment in dict.fromkeys(order) if segment]
 
     @cached_property
     def saved_steps(self) -> dict[str, Any]:
-        """The index or the key of each loose child in the saved config, by token."""
+        """The index or the key of each loose child in the saved config, by segment."""
         assert self.variant
         if self.container == "array":
             items = self.shown
             return {str(n): n for n in range(self.variant.tuple_length, len(items) if isinstance(items, list) else 0)}
-        return {token_of(key): key for key in dict_or_empty(self.value) if key not in self.variant.fields}
+        return {segment_of(key): key for key in dict_or_empty(self.value) if key not in self.variant.fields}
 
     @property
     def children(self) -> list["Node"]:
         return self.named + self.loose
 
-    def _loose_child(self, token: str, saved: Mapping[str, Any]) -> "Node":
+    def _loose_child(self, segment: str, saved: Mapping[str, Any]) -> "Node":
         assert self.variant
-        if token not in saved and not (token.startswith(ADDED) and "." not in token):
+        if segment not in saved and not (segment.startswith(ADDED) and "." not in segment):
             raise stale_form_error()
         if self.container == "array":
-            return self._list_child("item", token, saved.get(token, self.variant.tuple_length))
-        return self._object_child("entry", token, saved[token] if token in saved else _key_of(token[1:]))
+            return self._list_child("item", segment, saved.get(segment, self.variant.tuple_length))
+        return self._object_child("pair", segment, saved[segment] if segment in saved else _key_of(segment[1:]))
 
-    def _list_child(self, role: NodeRole, token: str, index: int) -> "Node":
+    def _list_child(self, role: NodeRole, segment: str, index: int) -> "Node":
         assert self.variant
-        item = MISSING if token.startswith(ADDED) else value_at(self.shown, (index,))
-        return Node(self.form, self, role, token, index, self.variant.child(index), self.marks.child(index), user=item)
+        item = MISSING if segment.startswith(ADDED) else value_at(self.shown, (index,))
+        return Node(
+            self.form, self, role, segment, index, self.variant.child(index), self.marks.child(index), user=item
+        )
 
-    def _object_child(self, role: NodeRole, token: str, key: str) -> "Node":
+    def _object_child(self, role: NodeRole, segment: str, key: str) -> "Node":
         assert self.variant
         shape = self.variant.child(key)
-        outer = {} if token.startswith(ADDED) else {"default": self.default, "base": self.base, "user": self.user}
+        outer = {} if segment.startswith(ADDED) else {"default": self.default, "base": self.base, "user": self.user}
         layers = {}
         for name, layer in outer.items():
             if isinstance(layer, dict):
@@ -308,7 +310,7 @@ class Node:
                 layers.clear()
         if role == "field" and layers.get("default", MISSING) is MISSING:
             layers["default"] = shape.default
-        return Node(self.form, self, role, token, key, shape, self.marks.child(key), **layers)
+        return Node(self.form, self, role, segment, key, shape, self.marks.child(key), **layers)
 
 
 def merge_layers(default: Any, base: Any, user: Any) -> Any:

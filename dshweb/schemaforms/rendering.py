@@ -23,7 +23,7 @@ _BOUNDS = (
     *("minLength", "maxLength", "minItems", "maxItems"),
 )
 _NO_REAL_BOUND = 2**53 - 1  # how JavaScript says "any whole number"
-_ORIGINS = {"user": gettext_lazy("Set here"), "base": gettext_lazy("From the base"), "default": gettext_lazy("Default")}
+_SOURCES = {"user": gettext_lazy("Set here"), "base": gettext_lazy("From the base"), "default": gettext_lazy("Default")}
 _KIND_LABELS = {
     "string": gettext_lazy("Text"),
     "integer": gettext_lazy("A whole number"),
@@ -94,7 +94,7 @@ class RenderedField:
     @property
     def is_unknown(self) -> bool:
         parent = self.node.parent
-        return self.node.role == "entry" and not self.node.shape.parts and bool(parent and parent.named)
+        return self.node.role == "pair" and not self.node.shape.parts and bool(parent and parent.named)
 
     @property
     def is_inherited(self) -> bool:
@@ -134,18 +134,18 @@ class RenderedField:
         return any(part.get("deprecated") for part in self.node.shape.parts)
 
     @property
-    def origin(self) -> str:
+    def source(self) -> str:
         node = self.node
         if self.has_default and not node.layer and node.container != "object" and not node.secret:
-            origin = _("Not set (default: %(value)s)") % {"value": _short_json(node.default)}
+            source = _("Not set (default: %(value)s)") % {"value": _short_json(node.default)}
         elif node.shown is None:
-            origin = _("Null") if node.layer == "user" else _("Null, inherited")
-        elif node.layer == "user" and (node.in_list or (node.role == "entry" and not self.is_inherited)):
+            source = _("Null") if node.layer == "user" else _("Null, inherited")
+        elif node.layer == "user" and (node.in_list or (node.role == "pair" and not self.is_inherited)):
             return ""
         else:
-            origin = str(_ORIGINS.get(node.layer, ""))
-        origin = origin or ("" if node.needs_value else _("Not set"))
-        return _("%(origin)s (once saved)") % {"origin": origin} if node.is_pending and origin else origin
+            source = str(_SOURCES.get(node.layer, ""))
+        source = source or ("" if node.needs_value else _("Not set"))
+        return _("%(source)s (once saved)") % {"source": source} if node.is_pending and source else source
 
     @property
     def actions(self) -> Iterator[tuple[str, str]]:
@@ -155,7 +155,7 @@ class RenderedField:
         if node.locked or node.parent is None:
             return
         is_set = node.layer == "user" or node.needs_value or (node.secret and node.layer == "base")
-        if is_set and (node.role in ("field", "position") or (self.is_inherited and node.role == "entry")):
+        if is_set and (node.role in ("field", "position") or (self.is_inherited and node.role == "pair")):
             yield "reset", _("Clear") if node.secret or node.in_list else _("Reset")
         if node.base is not MISSING and not node.secret and (node.role == "field" or self.has_default):
             yield "remove", _("Remove")

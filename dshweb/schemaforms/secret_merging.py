@@ -57,7 +57,7 @@ def _carry_over(marks: FieldMarks, old: Any, new: Any, by_position: bool) -> Any
         merged = {
             name: _carry_over(marks.child(name), value_at(before, (name,)), value_at(new, (name,)), by_position)
             for name in new | before
-            # The client could see a map's other entries, so one that it leaves out is deleted with its secrets.
+            # The client could see a map's other keys, so one that it leaves out is deleted with its secrets.
             if name in new or marks.declares(name) or marks.child(name).hides(before[name])
         }
         return {name: item for name, item in merged.items() if item is not MISSING}

@@ -9,7 +9,7 @@ from dshweb.core.errors import InvalidInputError
 from dshweb.schemaforms import documents
 from dshweb.schemaforms.controls import UNCHANGED, Control, exposure_message
 from dshweb.schemaforms.documents import MISSING, ConfigPath, dict_or_empty, differences, json_equal, value_at
-from dshweb.schemaforms.nodes import Node, SchemaForm, merge_layers, token_of
+from dshweb.schemaforms.nodes import Node, SchemaForm, merge_layers, segment_of
 
 
 class Submission:
@@ -21,8 +21,8 @@ class Submission:
         self._removed: list[ConfigPath] = []
         self._touched = {""}  # the names of the nodes that were posted, and of their ancestors
         for name in [*(posted.partition(".")[2] for posted in form.posted), *form.resetting, *form.removing]:
-            tokens = name.split(".", documents.MAX_DEPTH)
-            self._touched.update(".".join(tokens[:length]) for length in range(1, len(tokens) + 1))
+            segments = name.split(".", documents.MAX_DEPTH)
+            self._touched.update(".".join(segments[:length]) for length in range(1, len(segments) + 1))
 
         new_user = self._read(form.root, ())
         self.ops = documents.build_ops(self._removed, form.user, new_user)
@@ -30,7 +30,7 @@ class Submission:
     def name_of(self, path: ConfigPath) -> str:
         """The name of the node at a place in the new config. Below the last node that was read, nothing has moved."""
         known = next(place for place in reversed(documents.prefixes(path)) if place in self._nodes)
-        return ".".join(filter(None, [self._nodes[known].name, *map(token_of, path[len(known) :])]))
+        return ".".join(filter(None, [self._nodes[known].name, *map(segment_of, path[len(known) :])]))
 
     def _read(self, node: Node, path: ConfigPath) -> Any:
         """The node's new value in the user layer, or MISSING."""
@@ -69,9 +69,9 @@ class Submission:
         old, base = dict_or_empty(node.user), dict_or_empty(node.base)
         new = self._read_fields(node, path)
         new = {key: new[key] for key in [*old, *new] if key in new}  # saved keys keep their order
-        still_listed = {child.token for child in node.loose}
-        for token, key in node.saved_steps.items():
-            if key in base and token not in still_listed:
+        still_listed = {child.segment for child in node.loose}
+        for segment, key in node.saved_steps.items():
+            if key in base and segment not in still_listed:
                 self._removed.append((*path, key))
         if node.variant and node.variant.conditions:
             base = {key: item for key, item in base.items() if (*path, key) not in self._removed}
@@ -88,7 +88,7 @@ class Submission:
         values = {}
         taken = {child.step for child in node.named}
         for child in node.children:
-            key = self._read_key(child, taken) if child.role == "entry" else child.step
+            key = self._read_key(child, taken) if child.role == "pair" else child.step
             value = self._read(child, (*path, key))
             self._refuse_exposure(child, key, value)
             if value is not MISSING:

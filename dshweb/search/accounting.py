@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from django.db import connection
 from django.utils import timezone
 
 from dshweb.core.causes import CallError
 from dshweb.core.db.locks import write_lock
-from dshweb.core.db.sql import fetch_all, to_db_time
-from dshweb.pools import selection
+from dshweb.core.db.sql import to_db_time, tune_for_batches
+from dshweb.pools import key_states, selection
 from dshweb.pools.models import Pool
 from dshweb.pools.selection import Credential, KeySelector
 from dshweb.search.callers import Caller
@@ -85,7 +84,7 @@ class AttemptResult:
     credits: int = 0  # what the member is charged
     milliseconds: int = 0
     status: int | None = None
-    key_failure: VendorFailure | None = None  # the vendor's verdict, if it is about the key
+    failure: VendorFailure | None = None
 
 
 @dataclass(slots=True)
@@ -110,23 +109,15 @@ def write_batch(jobs: list[Job]) -> list[Reservation | None]:
     """Return a reservation for each `ReserveJob`, and None for each other job."""
     to_reserve = [job for job in jobs if isinstance(job, ReserveJob)]
     failed = [job for job in jobs if isinstance(job, FailCallJob)]
-    _tune_sqlite()
-    with write_lock(attempts=len(to_reserve) + sum(job.call.id is None for job in failed)) as id_range:
+    tune_for_batches()
+    with write_lock(ledger_ids=len(to_reserve) + sum(job.call.id is None for job in failed)) as id_range:
         ids, now = iter(id_range), timezone.now()
         _settle([job for job in jobs if isinstance(job, SettleJob)], now)  # first, since it frees credit
-        reservations = iter(_reserve(to_reserve, ids, now) if to_reserve else ())
+        reservations = iter(_reserve(to_reserve, ids, now))
         _fail_calls(failed, ids, now)
+        used = [job.call.caller.token for job in jobs if not isinstance(job, SettleJob)]
+        tokens.record_use([token.pk for token in used if token and tokens.should_record_use(token, now)], now)
     return [next(reservations) if isinstance(job, ReserveJob) else None for job in jobs]
-
-
-def _tune_sqlite() -> None:
-    """Set up this thread's new connection. Its commits survive a crash, if not the last instant of a power cut.
-
-    With many members and keys, each batch touches pages all over the ledger's indexes, hence the larger sizes.
-    """
-    if connection.connection is None and connection.vendor == "sqlite":
-        for pragma in "synchronous=NORMAL", "cache_size=-16000", "wal_autocheckpoint=10000":
-            fetch_all(f"PRAGMA {pragma}", [])
 
 
 def _reserve(jobs: list[ReserveJob], ids: Iterator[int], now: datetime) -> list[Reservation]:
@@ -153,7 +144,6 @@ def _reserve(jobs: list[ReserveJob], ids: Iterator[int], now: datetime) -> list[
     member_budgets.save()
     _count_key_use(reservations)
     _insert_rows(reservations, now)
-    _record_token_use([job.call for job in jobs], now)
     return reservations
 
 
@@ -167,7 +157,7 @@ def _take_key(job: ReserveJob, attempt_id: int, selectors: dict[Pool, KeySelecto
         credential = selector.take_for_trial()
     credential = credential or selector.take(job.tried_keys, attempt_id, job.gauge_amount(job.credits))
     if credential is None:
-        raise selection.no_key_error(job.pool, now)
+        raise key_states.no_key_error(job.pool, now)
     return credential
 
 
@@ -224,11 +214,6 @@ def _call_row(call: CallRef, call_id: int, started_at: object, entry_id: str, ou
     )
 
 
-def _record_token_use(calls: list[CallRef], now: datetime) -> None:
-    used = [call.caller.token for call in calls]
-    tokens.record_use([token.pk for token in used if token and tokens.should_record_use(token, now)], now)
-
-
 def _settle(jobs: list[SettleJob], now: datetime) -> None:
     """Most attempts cost what was reserved. For each of the others, the difference is charged or refunded."""
     answered_calls, as_reserved = [], []
@@ -261,9 +246,9 @@ def _update_key_state(reservation: Reservation, result: AttemptResult, now: date
     assert credential
     may_change = job.pool is not None and not reservation.call.is_connection_test
     if result.outcome == OK and (credential.on_trial or (job.is_retry and may_change)):
-        selection.reinstate_key(credential, reservation.reserved_at)
-    elif result.key_failure and may_change:
-        selection.suspend_key(credential, result.key_failure, now)
+        key_states.reinstate_key(credential.key_row, reservation.reserved_at if credential.on_trial else None)
+    elif result.failure and result.failure.may_suspend_key and may_change:
+        key_states.suspend_key(credential.key_row, result.failure, now)
 
 
 def _fail_calls(jobs: list[FailCallJob], ids: Iterator[int], now: datetime) -> None:
@@ -276,4 +261,3 @@ def _fail_calls(jobs: list[FailCallJob], ids: Iterator[int], now: datetime) -> N
             unattempted.append(_call_row(job.call, next(ids), to_db_time(now), job.entry_id, job.cause))
     sql.finish_rows(finished, [])
     sql.insert_rows(unattempted, [])
-    _record_token_use([job.call for job in jobs], now)

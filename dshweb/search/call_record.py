@@ -1,45 +1,55 @@
-"""One call's side of `accounting`. It sees to it that the call is in the ledger once, however it ends."""
+"""One call's side of `accounting`."""
 
 import asyncio
 from typing import Any
 
+from django.db import Error as DatabaseError
+
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.db.threads import Batcher
 from dshweb.search.accounting import AttemptResult, CallRef, FailCallJob, Job, Reservation, ReserveJob, SettleJob
-from dshweb.usage.models import OK
 
 
 class CallRecord:
+    """Make the call inside `async with` this. However the block ends, the call is then in the ledger exactly once."""
+
     def __init__(self, writer: Batcher[Job, Any], call: CallRef) -> None:
         self.call = call
         self.settled: list[SettleJob] = []
         self._writer = writer
         self._reserving: asyncio.Future[Reservation] | None = None
         self._entry_id = ""  # of its latest attempt
-        self._has_ended = False
+
+    async def __aenter__(self) -> "CallRecord":
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """After a database error nothing more can be written, so `ledger.release_abandoned` ends the call later."""
+        if isinstance(error, CallError):
+            await self._fail(error.cause, error.entry_id)
+        elif error and not isinstance(error, DatabaseError):
+            await asyncio.shield(self._abort())
 
     async def reserve(self, job: ReserveJob) -> Reservation:
         self._entry_id = job.entry_id
         self._reserving = self._writer.submit(job)
-        reservation = await asyncio.shield(self._reserving)  # if the caller hangs up now, `abort` needs the result
+        reservation = await asyncio.shield(self._reserving)  # if the caller hangs up now, `_abort` needs the result
         self._reserving, self.call = None, reservation.call
         return reservation
 
     async def settle(self, reservation: Reservation, result: AttemptResult) -> None:
-        self._has_ended = result.outcome == OK
         self.settled.append(SettleJob(reservation, result))
         await self._writer.submit(self.settled[-1])
 
-    async def fail(self, error: CallError) -> None:
-        if not self._has_ended:
-            self._has_ended = True
-            await self._writer.submit(FailCallJob(self.call, error.cause.value, self._entry_id or error.entry_id))
+    async def _fail(self, cause: Cause, entry_id: str = "") -> None:
+        """If an attempt has been answered, that has ended the call, and the ledger ignores this."""
+        await self._writer.submit(FailCallJob(self.call, cause.value, self._entry_id or entry_id))
 
-    async def abort(self) -> None:
+    async def _abort(self) -> None:
         """End a call that was cut off. An attempt that was reserved but not yet sent costs nothing."""
         if self._reserving:
             reservation = await self._reserving
             self.call = reservation.call
             if reservation.error is None:
                 await self.settle(reservation, AttemptResult(Cause.ABORTED))
-        await self.fail(CallError(Cause.ABORTED, ""))
+        await self._fail(Cause.ABORTED)

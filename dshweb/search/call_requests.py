@@ -11,7 +11,7 @@ from dshweb.entries.snapshots import Snapshot
 from dshweb.routing import routes
 from dshweb.routing.routes import Route
 from dshweb.search.callers import CachedConfig
-from providers.contract import NativeRoute, Operation, QueryParams, Vendor, VendorRequest
+from providers.contract import NativeEndpoint, Operation, QueryParams, Vendor, VendorRequest
 from providers.replies import Json
 from providers.results import FetchedPage, SearchResults, page_identity
 
@@ -27,10 +27,13 @@ class CallRequest(ABC, Generic[Answer]):
     """Its fields come straight from a client's JSON, so each kind checks its own, and raises `CallError`."""
 
     operation: Operation
+    entry_id: str | None = None  # the one entry to use, in place of the team's routing
 
-    @abstractmethod
     def plan(self, config: CachedConfig) -> Route:
         """The entries to try, in order. Raises `CallError` if there is none."""
+        if self.entry_id is None:
+            return config.route(self.operation)
+        return Route([routes.named_entry(config.entries, self.operation, str(self.entry_id))])
 
     @abstractmethod
     def for_entry(self, entry: Snapshot) -> VendorRequest[Answer]:
@@ -41,7 +44,7 @@ class CallRequest(ABC, Generic[Answer]):
 class SearchRequest(CallRequest[SearchResults]):
     query: str
     limit: int | None = None
-    entry_id: str | None = None  # the one entry to use, in place of the team's routing
+    entry_id: str | None = None
 
     operation = Operation.SEARCH
 
@@ -52,9 +55,6 @@ class SearchRequest(CallRequest[SearchResults]):
         if self.limit is not None and (type(self.limit) is not int or not 1 <= self.limit <= MAX_RESULTS):
             message = _("The result count must be from 1 to %(most)d.") % {"most": MAX_RESULTS}
             raise CallError(Cause.BAD_REQUEST, message)
-
-    def plan(self, config: CachedConfig) -> Route:
-        return _named_or_routed(config, self.operation, self.entry_id)
 
     def for_entry(self, entry: Snapshot) -> VendorRequest[SearchResults]:
         return entry.vendor.search(entry.value, self.query, self.limit)
@@ -73,9 +73,6 @@ class FetchRequest(CallRequest[FetchedPage]):
         if not isinstance(self.url, str) or len(self.url) > MAX_URL_LENGTH or page_identity(self.url) is None:
             raise CallError(Cause.BAD_REQUEST, _("The URL must be an HTTP(S) address without credentials."))
 
-    def plan(self, config: CachedConfig) -> Route:
-        return _named_or_routed(config, self.operation, self.entry_id)
-
     def for_entry(self, entry: Snapshot) -> VendorRequest[FetchedPage]:
         return entry.vendor.fetch(entry.value, self.url)
 
@@ -85,18 +82,18 @@ class NativeRequest(CallRequest[bytes]):
     """A call in one vendor's own format. Only that vendor can answer it, and its reply is passed on as it is."""
 
     vendor: Vendor
-    route: NativeRoute
+    endpoint: NativeEndpoint
     params: QueryParams
     body: Json
 
     def __post_init__(self) -> None:
-        self.operation = self.route.operation
+        self.operation = self.endpoint.operation
 
     def plan(self, config: CachedConfig) -> Route:
         return Route([routes.entry_for_vendor(config.entries, self.vendor, self.operation)])
 
     def for_entry(self, entry: Snapshot) -> VendorRequest[bytes]:
-        return self.route.build_request(entry.value, self.params, self.body)
+        return self.endpoint.build_request(entry.value, self.params, self.body)
 
 
 class ToolRequest(NativeRequest):
@@ -107,9 +104,3 @@ class ToolRequest(NativeRequest):
         if entry is None or entry.vendor is not self.vendor:
             raise CallError(Cause.BAD_REQUEST, NO_SUCH_TOOL)
         return Route([entry])
-
-
-def _named_or_routed(config: CachedConfig, operation: Operation, entry_id: str | None) -> Route:
-    if entry_id is None:
-        return config.route(operation)
-    return Route([routes.named_entry(config.entries, operation, str(entry_id))])

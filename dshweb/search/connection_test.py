@@ -1,13 +1,13 @@
 """A connection test is a real search on an unsaved draft of an entry."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dshweb.core.causes import CallError, Cause
+from dshweb.core.causes import CallError
 from dshweb.core.errors import InvalidInputError
 from dshweb.entries import drafts
 from dshweb.entries.snapshots import KeySource, Snapshot
@@ -16,34 +16,29 @@ from dshweb.schemaforms.documents import ConfigOp
 from dshweb.search.call_requests import SearchRequest
 from dshweb.search.callers import CachedConfig, Caller
 from dshweb.search.engine import Engine
+from dshweb.search.sending import milliseconds_since
 from dshweb.team.models import Member
-from dshweb.usage.models import CONNECTION_TEST, OK
+from dshweb.usage.models import CONNECTION_TEST
 from providers.contract import Operation
 from providers.results import SearchResults
 
 DEFAULT_QUERY = "DeepSeek Harness"
 
 
+@dataclass(kw_only=True)
 class DraftSearchRequest(SearchRequest):
     """A search through one entry that need not be saved, or switched on."""
 
-    def __init__(self, query: str, draft: Snapshot) -> None:
-        super().__init__(query)
-        self._draft = draft
+    draft: Snapshot
 
     def plan(self, config: CachedConfig) -> Route:
-        return Route([self._draft])
+        return Route([self.draft])
 
 
-@dataclass(frozen=True)
-class TestedKey:
+class TestedKey(NamedTuple):
     key_name: str  # blank if the attempt was not sent
     outcome: str
     credits: int = 0
-
-    @property
-    def failure_label(self) -> str:
-        return "" if self.outcome == OK else str(Cause(self.outcome).label)
 
 
 @dataclass(frozen=True)
@@ -71,7 +66,7 @@ class ConnectionTestResult:
         return message % {"count": count, "ms": self.milliseconds}
 
 
-def prepare(saved: Snapshot, ops: Iterable[ConfigOp], key: str = "") -> Snapshot:
+def prepare(saved: Snapshot, ops: list[ConfigOp], key: str = "") -> Snapshot:
     """The draft to search with. A `key` is used in place of all others, and stored nowhere."""
     if saved.plugin.vendor is None:
         raise InvalidInputError(_("This entry only holds settings, so there is no connection to test."))
@@ -98,16 +93,13 @@ def cost(entry: Snapshot) -> str:
 
 async def run(engine: Engine, entry: Snapshot, query: str, *, by: Member) -> ConnectionTestResult:
     caller = Caller(by, None, CONNECTION_TEST, await engine.current_config())
-    started = time.monotonic()
+    started, results, failure = time.monotonic(), None, None
     try:
-        request = DraftSearchRequest(query.strip() or DEFAULT_QUERY, entry)
+        async with engine.record_call(caller, Operation.SEARCH) as record:
+            results = await engine.run(record, DraftSearchRequest(query.strip() or DEFAULT_QUERY, draft=entry))
     except CallError as error:
-        await engine.record_unreadable(caller, Operation.SEARCH, error)
-        return ConnectionTestResult(entry, 0, [TestedKey("", error.cause)], None, error)
-    call = await engine.run(caller, request)
-    milliseconds = round((time.monotonic() - started) * 1000)
-    attempts = [TestedKey(job.reservation.key_name, job.result.outcome, job.result.credits) for job in call.attempts]
-    if isinstance(call.answer, CallError):
-        attempts = attempts or [TestedKey("", call.answer.cause)]
-        return ConnectionTestResult(entry, milliseconds, attempts, None, call.answer)
-    return ConnectionTestResult(entry, milliseconds, attempts, call.answer, None)
+        failure = error
+    attempts = [TestedKey(job.reservation.key_name, job.result.outcome, job.result.credits) for job in record.settled]
+    if failure and not attempts:
+        attempts = [TestedKey("", failure.cause)]
+    return ConnectionTestResult(entry, milliseconds_since(started), attempts, results, failure)

@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Concatenate, Generic, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec
 
 from asgiref.sync import async_to_sync
-from django.db import Error as DatabaseError
 from django.db import connection
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
@@ -18,9 +16,9 @@ from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
 from dshweb.routing import remedies
 from dshweb.search import accounting
-from dshweb.search.accounting import CallRef, ReserveJob, SettleJob
+from dshweb.search.accounting import CallRef, ReserveJob
 from dshweb.search.call_record import CallRecord
-from dshweb.search.call_requests import CallRequest
+from dshweb.search.call_requests import Answer, CallRequest
 from dshweb.search.callers import CachedConfig, Caller, ConfigCache
 from dshweb.search.failover import Failover
 from dshweb.search.queues import EntryQueue
@@ -28,16 +26,9 @@ from dshweb.team import tokens
 from providers.contract import Operation
 from providers.replies import BadRequestError
 
-Answer = TypeVar("Answer")
 P = ParamSpec("P")
 
 _NO_FALLBACK = frozenset({Cause.BAD_REQUEST, Cause.OVER_BUDGET})  # another entry would refuse the call as well
-
-
-@dataclass(slots=True)
-class CallResult(Generic[Answer]):
-    answer: Answer | CallError
-    attempts: list[SettleJob]  # those that were sent
 
 
 class Engine:
@@ -65,25 +56,11 @@ class Engine:
             raise CallError(Cause.BAD_TOKEN, _("The dshweb token is missing, wrong, expired or revoked."))
         return Caller(token.member, token, via, config)
 
-    async def run(self, caller: Caller, request: CallRequest[Answer]) -> CallResult[Answer]:
-        """Make one call. However it ends, it is in the ledger by the time this returns."""
-        record = CallRecord(self._writer, CallRef(caller, request.operation))
-        try:
-            return CallResult(await self._try_route(record, request), record.settled)
-        except CallError as error:
-            await record.fail(error)
-            return CallResult(error, record.settled)
-        except DatabaseError:
-            raise  # nothing more can be written now; `ledger.release_abandoned` ends the call later
-        except BaseException:
-            await asyncio.shield(record.abort())
-            raise
+    def record_call(self, caller: Caller, operation: Operation) -> CallRecord:
+        return CallRecord(self._writer, CallRef(caller, operation))
 
-    async def record_unreadable(self, caller: Caller, operation: Operation, error: CallError) -> None:
-        """Put a call in the ledger that could not be turned into a request."""
-        await CallRecord(self._writer, CallRef(caller, operation)).fail(error)
-
-    async def _try_route(self, record: CallRecord, request: CallRequest[Answer]) -> Answer:
+    async def run(self, record: CallRecord, request: CallRequest[Answer]) -> Answer:
+        """Try each entry of the request's route until one answers. Raises `CallError` if none does."""
         route = request.plan(record.call.caller.config)
         *earlier_entries, last_entry = route.entries
         is_fallback = route.starts_with_fallback

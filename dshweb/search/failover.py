@@ -1,8 +1,9 @@
 """The attempts of one call at one entry: the next key after a bad one, and the same key again after an outage."""
 
 import asyncio
+import time
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.outbound.http_client import HttpClient
@@ -10,10 +11,9 @@ from dshweb.entries.snapshots import KeySource, Snapshot
 from dshweb.pools.selection import Credential
 from dshweb.search.accounting import AttemptResult, ReserveJob
 from dshweb.search.call_record import CallRecord
+from dshweb.search.call_requests import Answer
 from dshweb.search.sending import VendorError, milliseconds_since, send_attempt
 from providers.contract import VendorRequest
-
-Answer = TypeVar("Answer")
 
 RETRY_DELAY = 0.5
 MAX_RETRY_DELAY = 2.0
@@ -44,7 +44,7 @@ class Failover(Generic[Answer]):
             except VendorError as error:
                 if error.cause not in _KEY_FAULTS:
                     raise
-        return await self._try_key(Credential(secrets[-1] if secrets else None, only=len(secrets) <= 1))
+        return await self._try_key(Credential(secrets[-1] if secrets else None, is_only_key=len(secrets) <= 1))
 
     async def _try_pool(self) -> Answer:
         errors: list[VendorError] = []
@@ -53,7 +53,9 @@ class Failover(Generic[Answer]):
                 return await self._try_key(None)
             except VendorError as error:
                 errors.append(error)
-                throttled = [each for each in errors if each.cause is Cause.RATE_LIMIT and not each.failure.whole_key]
+                throttled = [
+                    each for each in errors if each.cause is Cause.RATE_LIMIT and not each.failure.may_suspend_key
+                ]
                 if error.cause not in _KEY_FAULTS or len(throttled) >= MAX_THROTTLED:
                     raise
             except CallError as error:
@@ -64,7 +66,11 @@ class Failover(Generic[Answer]):
     def _no_key_left(self, pool_error: CallError, errors: list[VendorError]) -> CallError:
         """The pool's state explains the failure only if each key that failed was suspended. Else the vendor does."""
         for error in reversed(errors):
-            if self.record.call.is_connection_test or error.cause is Cause.NOT_ENTITLED or not error.failure.whole_key:
+            if (
+                self.record.call.is_connection_test
+                or error.cause is Cause.NOT_ENTITLED
+                or not error.failure.may_suspend_key
+            ):
                 return error
         message = f"{pool_error.message} {errors[-1].message}"
         return CallError(pool_error.cause, message, retry_after=pool_error.retry_after)
@@ -83,7 +89,7 @@ class Failover(Generic[Answer]):
             credential = reservation.credential
             assert credential
 
-            started = asyncio.get_running_loop().time()
+            started = time.monotonic()
             try:
                 result, answer = await send_attempt(
                     self.client, self.entry.vendor, self.request, credential.secret, self.deadline
@@ -109,7 +115,7 @@ class Failover(Generic[Answer]):
         delay = RETRY_DELAY if error.retry_after is None else error.retry_after
         if error.status in _BRIEF_OUTAGES and error.cause is not Cause.BAD_REQUEST:  # a dead page can be a 5xx too
             delay = min(delay, MAX_RETRY_DELAY)
-        elif not (error.cause is Cause.RATE_LIMIT and credential.only and delay <= MAX_RETRY_DELAY):
+        elif not (error.cause is Cause.RATE_LIMIT and credential.is_only_key and delay <= MAX_RETRY_DELAY):
             return None
         in_time = asyncio.get_running_loop().time() + delay < self.deadline
         return delay if in_time and self.retries < self.entry.value.get("maxRetries", 0) else None

@@ -19,10 +19,7 @@ class EntryQueue:
             return CallError(Cause.BUSY, _("Too many calls are waiting for this entry."), retry_after=1)
         self.inside += 1
         try:
-            if self._places.locked():
-                async with asyncio.timeout_at(deadline):
-                    await self._places.acquire()
-            else:  # a free place needs no timer
+            async with asyncio.timeout_at(deadline if self._places.locked() else None):  # a free place needs no timer
                 await self._places.acquire()
         except BaseException as error:
             self.inside -= 1

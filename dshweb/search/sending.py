@@ -1,6 +1,7 @@
 """The send stage: one request to a vendor, and what its reply means."""
 
 import asyncio
+import time
 from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
@@ -23,7 +24,7 @@ class VendorError(CallError):
         names = {"vendor": vendor.name, "status": reply.status}
         if failure.verdict is Verdict.NOT_VENDOR_API:
             summary = _("The address answered %(status)d, but not as %(vendor)s does") % names
-        elif reply.status < 300:
+        elif reply.is_success:
             summary = _("%(vendor)s reported a failure") % names
         else:
             summary = _("%(vendor)s answered %(status)d") % names
@@ -41,8 +42,8 @@ async def send_attempt(
     client: HttpClient, vendor: Vendor, request: VendorRequest[T], key: Secret | None, deadline: float
 ) -> tuple[AttemptResult, T | CallError]:
     """Return what the ledger is to say of the attempt, and its answer or the error that it ended in."""
-    started = asyncio.get_running_loop().time()
-    if started >= deadline:
+    started = time.monotonic()
+    if asyncio.get_running_loop().time() >= deadline:
         message = _("The time budget ran out before the call could be sent.")
         return AttemptResult(Cause.TIMEOUT), CallError(Cause.TIMEOUT, message)
     try:
@@ -58,8 +59,7 @@ async def send_attempt(
     cause = Cause(answer.verdict)
     if answer.billed:  # the vendor did the work, and found nothing to give
         return AttemptResult(cause, request.cost(reply), milliseconds, reply.status), CallError(cause, answer.message)
-    key_failure = answer if answer.whole_key else None
-    return AttemptResult(cause, 0, milliseconds, reply.status, key_failure), VendorError(vendor, reply, answer)
+    return AttemptResult(cause, 0, milliseconds, reply.status, answer), VendorError(vendor, reply, answer)
 
 
 async def send_unrecorded(client: HttpClient, vendor: Vendor, request: VendorRequest[T], key: Secret | None) -> T:
@@ -72,7 +72,7 @@ async def send_unrecorded(client: HttpClient, vendor: Vendor, request: VendorReq
 
 
 def milliseconds_since(started: float) -> int:
-    return round((asyncio.get_running_loop().time() - started) * 1000)
+    return round((time.monotonic() - started) * 1000)
 
 
 async def _send(

@@ -4,7 +4,6 @@ This only sends the checks. `pools.check_schedule` says when one may be made, an
 """
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -47,13 +46,13 @@ class PoolRefresh:
         return [check.failure for check in self.checks if check.failure]
 
     @property
-    def read(self) -> list[Key]:
+    def checked(self) -> list[Key]:
         return [check.key for check in self.checks if not check.failure and not check.not_before]
 
     @property
     def waiting(self) -> int:
         """How many keys were left for later, by the vendor's limit or for lack of time."""
-        return self.keys - len(self.read) - len(self.failures)
+        return self.keys - len(self.checked) - len(self.failures)
 
     @property
     def not_before(self) -> datetime | None:
@@ -79,12 +78,12 @@ async def refresh_pool(engine: Engine, pool: Pool) -> PoolRefresh:
             for key in keys:
                 refresh.checks.append(await _check(engine, entry, key, routine=False))
             if await in_thread(_needs_second_round, pool):
-                for key in refresh.read:
+                for key in refresh.checked:
                     await _check(engine, entry, key, routine=False)
     return refresh
 
 
-async def check_keys(engine: Engine, pool: Pool, keys: Sequence[Key]) -> list[UsageCheck]:
+async def check_keys(engine: Engine, pool: Pool, keys: list[Key]) -> list[UsageCheck]:
     entry = await _entry_for(engine, pool)
     return [await _check(engine, entry, key, routine=False) for key in keys]
 

@@ -14,7 +14,7 @@ from dshweb.core.vault.cipher import MasterKey
 from dshweb.core.vault.models import SealedModel
 from dshweb.server import backup, startup
 from dshweb.team import audit
-from dshweb.team.allauth_adapters import SECOND_FACTOR_ROW
+from dshweb.team.allauth_adapters import SECOND_FACTOR_LABEL
 
 Progress = Callable[[int, int], None]  # takes the number of rows done, and the total
 
@@ -55,7 +55,7 @@ def reseal(old: MasterKey, new: MasterKey, progress: Progress = lambda done, tot
             for batch in Paginator(rows.order_by("pk"), BATCH_SIZE, allow_empty_first_page=False):
                 for row in batch:
                     if isinstance(row, SealedModel):
-                        row.sealed = new.seal(old.unseal(row.sealed, row.row), row.row)
+                        row.sealed = new.seal(old.unseal(row.sealed, row.seal_label), row.seal_label)
                     else:
                         _reseal_factor(row, old, new)
                 rows.bulk_update(batch, ["data" if rows is factors else "sealed"])
@@ -66,4 +66,4 @@ def reseal(old: MasterKey, new: MasterKey, progress: Progress = lambda done, tot
 def _reseal_factor(factor: Authenticator, old: MasterKey, new: MasterKey) -> None:
     """allauth keeps a TOTP secret as `secret`, and what recovery codes are made from as `seed`."""
     for name in factor.data.keys() & {"secret", "seed"}:
-        factor.data[name] = new.seal(old.unseal(factor.data[name], SECOND_FACTOR_ROW), SECOND_FACTOR_ROW)
+        factor.data[name] = new.seal(old.unseal(factor.data[name], SECOND_FACTOR_LABEL), SECOND_FACTOR_LABEL)

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from dshweb.core.vault import master_key
 from dshweb.team.models import Member
 
-SECOND_FACTOR_ROW = "second-factor"
+SECOND_FACTOR_LABEL = "second-factor"
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -38,10 +38,10 @@ class AccountAdapter(DefaultAccountAdapter):
 
 class MFAAdapter(DefaultMFAAdapter):
     def encrypt(self, text: str) -> str:
-        return master_key.current().seal(text, SECOND_FACTOR_ROW)
+        return master_key.current().seal(text, SECOND_FACTOR_LABEL)
 
     def decrypt(self, encrypted_text: str) -> str:
-        return master_key.current().unseal(encrypted_text, SECOND_FACTOR_ROW)
+        return master_key.current().unseal(encrypted_text, SECOND_FACTOR_LABEL)
 
 
 class SessionSerializer(JSONSerializer):

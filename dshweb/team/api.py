@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Self
 
 from django.utils import timezone
 from ninja.errors import AuthenticationError
 from pydantic import AliasPath, AwareDatetime, Field
 
-from dshweb.core.api import SEE, TEAM, ApiRequest, ApiRouter, RequestBody, ResponseBody, TokenAuth
+from dshweb.core.api import BY_VALUE, SEE, TEAM, ApiRequest, ApiRouter, RequestBody, ResponseBody, TokenAuth
 from dshweb.core.db.locks import write_lock
 from dshweb.team import budgets, links, members, tokens
-from dshweb.team.models import Member, Token
+from dshweb.team.models import Member, Role, Token, TokenScope
 
 router = ApiRouter()
 
-RoleName = Literal["admin", "editor", "member"]
+RoleName = Annotated[Role, BY_VALUE]
 Credits = Annotated[int, Field(ge=0, le=members.MAX_CREDITS)]
 
 
 class MemberChange(RequestBody):
-    role: RoleName = "member"
+    role: RoleName = Role.MEMBER
     daily_credits: Credits | None = None
     monthly_credits: Credits | None = None
 
@@ -36,7 +36,7 @@ class PasswordResetBody(RequestBody, component="Reset"):
 
 class NewToken(RequestBody):
     name: str
-    scope: Literal["search", "manage"] = "search"
+    scope: Annotated[TokenScope, BY_VALUE] = TokenScope.SEARCH
     expires_at: Annotated[AwareDatetime, Field(strict=False)] | None = None
 
 
@@ -47,6 +47,11 @@ class MemberResponse(ResponseBody):
     monthly_credits: int | None = Field(description="The budget for a month, in UTC; null is no limit")
     credits_today: int = Field(validation_alias=AliasPath("used", "today"), description="Used so far")
     credits_this_month: int = Field(validation_alias=AliasPath("used", "this_month"), description="Used so far")
+
+    @classmethod
+    def of_each(cls, *listed: Member) -> list[Self]:
+        used = budgets.credits_used([member.pk for member in listed], timezone.now().date())
+        return [cls.from_object(member, used=used[member.pk]) for member in listed]
 
 
 class LinkResponse(ResponseBody):
@@ -69,23 +74,23 @@ class NewTokenResponse(TokenResponse):
 
 @router.get("/me", auth=SEE)
 def get_me(request: ApiRequest) -> MemberResponse:
-    return _member_responses([request.auth])[0]
+    return MemberResponse.of_each(request.auth)[0]
 
 
 @router.get("/members", auth=TEAM)
 def list_members(request: ApiRequest) -> list[MemberResponse]:
-    return _member_responses(list(members.active()))
+    return MemberResponse.of_each(*members.active())
 
 
 @router.get("/members/{name}", auth=TEAM)
 def get_member(request: ApiRequest, name: str) -> MemberResponse:
-    return _member_responses([members.get(name)])[0]
+    return MemberResponse.of_each(members.get(name))[0]
 
 
 @router.patch("/members/{name}", auth=TEAM)
 def change_member(request: ApiRequest, name: str, body: MemberChange) -> MemberResponse:
     """A field that is left out stays as it is. A budget of null is no limit."""
-    return _member_responses([members.update(name, body.model_dump(exclude_unset=True), by=request.auth)])[0]
+    return MemberResponse.of_each(members.update(name, body.model_dump(exclude_unset=True), by=request.auth))[0]
 
 
 @router.delete("/members/{name}", auth=TEAM, response={204: None})
@@ -137,8 +142,3 @@ def _lock_and_recheck_token(request: ApiRequest, auth: TokenAuth) -> Iterator[No
         if auth(request) is None:
             raise AuthenticationError
         yield
-
-
-def _member_responses(listed: list[Member]) -> list[MemberResponse]:
-    used = budgets.credits_used([member.pk for member in listed], timezone.now().date())
-    return [MemberResponse.from_object(member, used=used[member.pk]) for member in listed]

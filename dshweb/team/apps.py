@@ -1,7 +1,7 @@
-from functools import partial
 from typing import Any
 
 from django.apps import AppConfig
+from django.dispatch import receiver
 
 
 class TeamConfig(AppConfig):
@@ -15,12 +15,15 @@ class TeamConfig(AppConfig):
         from dshweb.core.db.locks import write_lock
         from dshweb.team import audit, links
 
-        def record(action: str, user: Any, authenticator: Any = None, **details: Any) -> None:
-            with write_lock():
-                audit.record(user, action, user.name, authenticator.type if authenticator else "")
-                links.withdraw_password_link(user)
+        actions = {
+            password_changed: "member.password",
+            authenticator_added: "member.add_factor",
+            authenticator_removed: "member.remove_factor",
+            authenticator_reset: "member.renew_factor",
+        }
 
-        password_changed.connect(partial(record, "member.password"), weak=False)
-        authenticator_added.connect(partial(record, "member.add_factor"), weak=False)
-        authenticator_removed.connect(partial(record, "member.remove_factor"), weak=False)
-        authenticator_reset.connect(partial(record, "member.renew_factor"), weak=False)
+        @receiver(list(actions), weak=False)
+        def record(signal: Any, user: Any, authenticator: Any = None, **details: Any) -> None:
+            with write_lock():
+                audit.record(user, actions[signal], user.name, authenticator.type if authenticator else "")
+                links.withdraw_password_link(user)

@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_and_notify_workers
-from dshweb.core.errors import ConflictError, InvalidInputError, NotFoundError
+from dshweb.core.errors import ConflictError, InvalidInputError, must_exist
 from dshweb.team import audit, labels
 from dshweb.team.models import Link, Member, Role
 
@@ -35,9 +35,7 @@ def active() -> QuerySet[Member]:
 
 def get(name: str) -> Member:
     member = active().filter(name__iexact=name).first() if _NAME.fullmatch(name) else None
-    if member is None:
-        raise NotFoundError(_("There is no member named %(name)s.") % {"name": name})
-    return member
+    return must_exist(member, _("There is no member named %(name)s.") % {"name": name})
 
 
 def has_admin() -> bool:

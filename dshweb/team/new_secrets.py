@@ -17,8 +17,7 @@ def keep(request: HttpRequest, secret: str) -> None:
 
 def of(request: HttpRequest, row: Token | Link) -> str:
     """The secret of this token or link, or "" if it is no longer shown."""
-    secret: str = request.session.get(f"new:{row.digest}", "")
-    return secret
+    return str(request.session.get(f"new:{row.digest}", ""))
 
 
 def dismiss(request: HttpRequest, rows: Iterable[Token | Link]) -> None:

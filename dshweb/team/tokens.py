@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from dshweb.core.db.locks import write_and_notify_workers
-from dshweb.core.errors import InvalidInputError, NotFoundError
+from dshweb.core.errors import InvalidInputError, must_exist
 from dshweb.team import audit, labels, sql
 from dshweb.team.models import Member, Token, TokenScope
 from dshweb.team.permissions import Permission, may
@@ -49,9 +49,7 @@ def revoke(token_id: int, *, by: Member) -> Member:
     """Members revoke their own tokens, and admins anyone's. Returns whose it was."""
     with write_and_notify_workers():
         revocable = Token.objects.all() if may(by, Permission.MANAGE_TEAM) else by.tokens.all()
-        token = revocable.select_related("member").filter(pk=token_id).first()
-        if token is None:
-            raise NotFoundError(_("There is no such token."))
+        token = must_exist(revocable.select_related("member").filter(pk=token_id).first(), _("There is no such token."))
         delete(token, by=by)
     return token.member
 

@@ -33,15 +33,14 @@ def steps(status: TeamStatus, viewer: Member) -> list[ChecklistStep]:
     entry = serving or most_ready
     tested = bool(entry and _passed_its_last_test(entry))
     has_key = bool(entry and (entry.key_source not in (KeySource.NONE, KeySource.KEYLESS) or tested))
-    edit, see = Permission.EDIT_CONFIG, Permission.SEE_STATUS
-    form = ActionLink(_("Open the entry"), edit, "entry", (entry.id,)) if entry else None
+    form = ActionLink(_("Open the entry"), Permission.EDIT_CONFIG, "entry", (entry.id,)) if entry else None
     pool = entry.pool if entry else None
     return [
         ChecklistStep(
             entry is not None,
             _("Add a provider"),
             _("Choose the vendor that the team searches with."),
-            ActionLink(_("Add an entry"), edit, "entry-new"),
+            ActionLink(_("Add an entry"), Permission.EDIT_CONFIG, "entry-new"),
         ),
         ChecklistStep(
             has_key,
@@ -59,13 +58,13 @@ def steps(status: TeamStatus, viewer: Member) -> list[ChecklistStep]:
             any(not token.expired for token in viewer.tokens.all()),
             _("Make a token"),
             _("Each member searches with a token of their own, and never sees a key."),
-            ActionLink(_("Make a token"), see, "connect"),
+            ActionLink(_("Make a token"), Permission.SEE_STATUS, "connect"),
         ),
         ChecklistStep(
             False,
             _("Search from DSH"),
             _("Paste the lines from the Connect page, and ask DSH something that needs the web."),
-            ActionLink(_("Show the lines"), see, "connect"),
+            ActionLink(_("Show the lines"), Permission.SEE_STATUS, "connect"),
         ),
     ]
 

@@ -97,12 +97,12 @@ class Forecast:
         return self.gauge.resets_at is not None and (self.days_left is None or self.days_left >= self.days_needed)
 
     @property
-    def ours(self) -> OwnCount:
+    def our_count(self) -> OwnCount:
         """Our count, for the same time as the vendor's."""
         return self.own_recently if self.gauge.kind == "balance" and self.watched else self.own_this_period
 
     @property
-    def theirs(self) -> float | None:
+    def vendor_count(self) -> float | None:
         """The vendor's count. A balance has none, so there it is how far the balance fell recently."""
         if self.gauge.kind == "balance":
             return self.spent if self.watched else None
@@ -111,7 +111,7 @@ class Forecast:
     @property
     def elsewhere(self) -> float:
         """What the vendor counts and cannot be ours, if it comes to a whole credit or cent."""
-        gap = round((self.theirs or 0) - self.own_upper_bound, 6) if self.pool.vendor.meter.priced else 0
+        gap = round((self.vendor_count or 0) - self.own_upper_bound, 6) if self.pool.vendor.meter.priced else 0
         return gap if gap >= (0.01 if self.gauge.kind == "balance" else 1) else 0
 
 

@@ -40,7 +40,8 @@ def roll_up() -> bool:
     last_id = _last_finished_id(first_id)
     if last_id < first_id:
         return False
-    totals = _with_stored_totals(sum_ledger(first_id, last_id))
+    totals = sum_ledger(first_id, last_id)
+    _add_stored_totals(totals)
     pool_hours = pool_totals.sum_attempts(first_id, last_id)
     searched = ledger.has_ever_searched()
     with write_lock():
@@ -61,12 +62,11 @@ def _last_finished_id(first_id: int) -> int:
     return last_id
 
 
-def _with_stored_totals(additions: dict[TotalKey, CallTotals]) -> list[Total]:
+def _add_stored_totals(additions: dict[TotalKey, CallTotals]) -> None:
     starts, members = {key.start for key in additions}, {key.member for key in additions}
     for row in Total.objects.filter(span__in=Span.values, start__in=starts, member__in=members).values():
         if figures := additions.get(TotalKey(row["span"], row["start"], row["member"], row["entry"])):
             figures.add(CallTotals.from_row(row))
-    return [Total(**key._asdict(), **figures.to_row()) for key, figures in additions.items()]
 
 
 def delete_old_calls() -> bool:

@@ -1,11 +1,12 @@
 """The statements that run at every search, where the ORM would cost more than the call, and the totals' upserts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from dshweb.core.db.sql import execute_many, fetch_all, to_db_time
-from dshweb.usage.models import PENDING, PoolTotal, Total
+from dshweb.usage.models import PENDING, PoolTotal
+from dshweb.usage.totals import SUMMED_FIELDS, CallTotals, TotalKey
 
 
 class NewCall(NamedTuple):
@@ -83,7 +84,7 @@ def finish_attempt(attempt: FinishedAttempt) -> bool:
     return bool(fetch_all(f"{_FINISH_ATTEMPT} RETURNING id", attempt))
 
 
-_TOTAL_FIGURES = ("calls", "failures", "answers", "credits", "milliseconds", "latencies")
+_TOTAL_FIGURES = (*SUMMED_FIELDS, "latencies")
 _SAVE_TOTAL = f"""
     {_insert("ledger_total", ("member", "span", "start", "entry", *_TOTAL_FIGURES))}
     ON CONFLICT (member, span, start, entry) DO UPDATE
@@ -91,12 +92,9 @@ _SAVE_TOTAL = f"""
 """
 
 
-def save_totals(totals: Iterable[Total]) -> None:
+def save_totals(totals: Mapping[TotalKey, CallTotals]) -> None:
     """Store each total in place of the one that it had. This holds the write lock far less long than the ORM."""
-    rows = [
-        (total.member, total.span, to_db_time(total.start), total.entry, *(getattr(total, n) for n in _TOTAL_FIGURES))
-        for total in totals
-    ]
+    rows = [(key.member, key.span, to_db_time(key.start), key.entry, *new.to_row()) for key, new in totals.items()]
     execute_many(_SAVE_TOTAL, rows)
 
 

@@ -40,9 +40,8 @@ class CallTotals:
         sums = {name: int(row[name]) for name in SUMMED_FIELDS}
         return cls(**sums, latencies=Counter(orjson.loads(row.get("latencies", "{}"))))
 
-    def to_row(self) -> dict[str, Any]:
-        sums = {name: getattr(self, name) for name in SUMMED_FIELDS}
-        return sums | {"latencies": orjson.dumps(self.latencies).decode()}
+    def to_row(self) -> list[Any]:
+        return [*(getattr(self, name) for name in SUMMED_FIELDS), orjson.dumps(self.latencies).decode()]
 
     def add(self, other: "CallTotals") -> None:
         self.calls += other.calls

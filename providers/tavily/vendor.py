@@ -12,7 +12,7 @@ from providers.contract import (
     USUAL_VERDICTS,
     Meter,
     Money,
-    NativeRoute,
+    NativeEndpoint,
     Operation,
     QueryParams,
     Vendor,
@@ -85,25 +85,25 @@ class Tavily(Vendor):
         if verdict is None:
             return None
         # A 402 is an account that is disabled over an unpaid bill, while its usage report still shows credit.
-        failure = VendorFailure.from_reply(verdict, reply, shows_in_usage=reply.status != 402)
+        failure = VendorFailure.from_reply(verdict, reply, refusal_shows_in_usage=reply.status != 402)
         keyless_wait = number(dig(reply.json, "error", "retry_after_seconds"))
         return replace(failure, retry_after=keyless_wait) if keyless_wait else failure
 
     def format_error(self, status: int, code: str, message: str) -> tuple[int, Json]:
         return (432 if status == 402 else status), {"detail": {"error": message, "code": code}}
 
-    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
+    def native_endpoints(self) -> Mapping[tuple[str, str], NativeEndpoint]:
         return {
-            ("POST", "/search"): NativeRoute(Operation.SEARCH, self._relay_search),
-            ("POST", "/extract"): self._route_priced_by_page(Operation.FETCH, "/extract", prices.extract, count_urls),
-            ("POST", "/map"): self._route_priced_by_page(Operation.MAP, "/map", prices.site_map, prices.page_limit),
-            ("POST", "/crawl"): self._route_priced_by_page(Operation.CRAWL, "/crawl", prices.crawl, prices.page_limit),
+            ("POST", "/search"): NativeEndpoint(Operation.SEARCH, self._relay_search),
+            ("POST", "/extract"): self._priced_by_page(Operation.FETCH, "/extract", prices.extract, count_urls),
+            ("POST", "/map"): self._priced_by_page(Operation.MAP, "/map", prices.site_map, prices.page_limit),
+            ("POST", "/crawl"): self._priced_by_page(Operation.CRAWL, "/crawl", prices.crawl, prices.page_limit),
         }
 
     def tools(self) -> Mapping[str, VendorTool]:
-        native_routes = self.native_routes()
+        native_endpoints = self.native_endpoints()
         return {
-            f"tavily_{name}": VendorTool(description, arguments, native_routes["POST", f"/{name}"])
+            f"tavily_{name}": VendorTool(description, arguments, native_endpoints["POST", f"/{name}"])
             for name, (description, arguments) in tools.DEFINITIONS.items()
         }
 
@@ -115,14 +115,14 @@ class Tavily(Vendor):
         request.custom_limits = limits_for_pages(bool(body.get("include_raw_content")))
         return request
 
-    def _route_priced_by_page(
+    def _priced_by_page(
         self, operation: Operation, path: str, price: Callable[[Json, int], int], max_pages: Callable[[Json], int]
-    ) -> NativeRoute:
+    ) -> NativeEndpoint:
         def build_request(config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
             billed = partial(_pages_billed, price, body)
             return _relay_request(operation, self.url_for(config, path), body, price(body, max_pages(body)), billed)
 
-        return NativeRoute(operation, build_request)
+        return NativeEndpoint(operation, build_request)
 
 
 def _verdict(operation: Operation, reply: Reply) -> Verdict | None:

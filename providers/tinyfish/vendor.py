@@ -6,7 +6,7 @@ from datetime import datetime
 from providers.contract import (
     USUAL_VERDICTS,
     Meter,
-    NativeRoute,
+    NativeEndpoint,
     Operation,
     QueryParams,
     Vendor,
@@ -63,14 +63,14 @@ class TinyFish(Vendor):
         if not (reply.is_client_error and is_own_error and verdict):
             return None
         # A key that has no fetches left can still search.
-        whole_key = operation is not Operation.FETCH or verdict is Verdict.WRONG_KEY
-        return VendorFailure.from_reply(verdict, reply, whole_key=whole_key)
+        may_suspend_key = operation is not Operation.FETCH or verdict is Verdict.WRONG_KEY
+        return VendorFailure.from_reply(verdict, reply, may_suspend_key=may_suspend_key)
 
-    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
+    def native_endpoints(self) -> Mapping[tuple[str, str], NativeEndpoint]:
         return {
-            ("GET", ""): NativeRoute(Operation.SEARCH, self._relay_search),
-            ("GET", "/v1/search"): NativeRoute(Operation.SEARCH, self._relay_search),
-            ("POST", "/v1/fetch"): NativeRoute(Operation.FETCH, self._relay_fetch),
+            ("GET", ""): NativeEndpoint(Operation.SEARCH, self._relay_search),
+            ("GET", "/v1/search"): NativeEndpoint(Operation.SEARCH, self._relay_search),
+            ("POST", "/v1/fetch"): NativeEndpoint(Operation.FETCH, self._relay_fetch),
         }
 
     def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:

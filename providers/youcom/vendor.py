@@ -11,7 +11,7 @@ from providers.contract import (
     USUAL_VERDICTS,
     Meter,
     Money,
-    NativeRoute,
+    NativeEndpoint,
     Operation,
     QueryParams,
     Vendor,
@@ -85,7 +85,7 @@ class YouCom(Vendor):
     def classify_reply(self, operation: Operation, reply: Reply) -> VendorFailure | None:
         if reply.is_client_error and dig(reply.json, "error") == "spend_cap_exceeded":
             # The cap is the key's own, so the account's balance does not show it.
-            return VendorFailure.from_reply(Verdict.NO_CREDIT, reply, shows_in_usage=False)
+            return VendorFailure.from_reply(Verdict.NO_CREDIT, reply, refusal_shows_in_usage=False)
         verdict = _verdict(operation, reply)
         return VendorFailure.from_reply(verdict, reply) if verdict else None
 
@@ -94,11 +94,11 @@ class YouCom(Vendor):
             return status, {"error": "payment_required", "message": message, "upgrade_url": self.keys_page}
         return status, {"detail": message, "code": code}
 
-    def native_routes(self) -> Mapping[tuple[str, str], NativeRoute]:
+    def native_endpoints(self) -> Mapping[tuple[str, str], NativeEndpoint]:
         return {
-            ("GET", "/v1/search"): NativeRoute(Operation.SEARCH, partial(self._relay_search, "GET")),
-            ("POST", "/v1/search"): NativeRoute(Operation.SEARCH, partial(self._relay_search, "POST")),
-            ("POST", "/v1/contents"): NativeRoute(Operation.FETCH, self._relay_contents),
+            ("GET", "/v1/search"): NativeEndpoint(Operation.SEARCH, partial(self._relay_search, "GET")),
+            ("POST", "/v1/search"): NativeEndpoint(Operation.SEARCH, partial(self._relay_search, "POST")),
+            ("POST", "/v1/contents"): NativeEndpoint(Operation.FETCH, self._relay_contents),
         }
 
     def _relay_search(

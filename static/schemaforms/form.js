@@ -8,7 +8,7 @@
   const queryAll = (selector, within = document) => [...within.querySelectorAll(selector)];
   const nodeNamed = (name) => byId(`field-${name}`);
   // "a.b.c" gives ["a", "a.b", "a.b.c"].
-  const pathTo = (name) => name.split(".").map((_, index, tokens) => tokens.slice(0, index + 1).join("."));
+  const pathTo = (name) => name.split(".").map((_, index, segments) => segments.slice(0, index + 1).join("."));
 
   let editCount = 0; // counted, to tell whether the form has changed since a request was sent
 
@@ -34,11 +34,11 @@
     mode.disabled = false;
     node.querySelector("[data-act=choose]").remove();
     node.querySelector("[data-act=reset]").hidden = false;
-    node.querySelector(".origin > span").dataset.saved = byId("editor").dataset.edited;
+    node.querySelector(".value-source > span").dataset.saved = byId("editor").dataset.edited;
   }
 
-  function showOrigin(control) {
-    const label = control.closest(".node").querySelector(".origin > span");
+  function showSource(control) {
+    const label = control.closest(".node").querySelector(".value-source > span");
     const untouched = control.options
       ? control.selectedOptions[0].defaultSelected
       : control.value === control.defaultValue && control.checked === control.defaultChecked;
@@ -80,14 +80,14 @@
   const focusIn = (element) =>
     element?.querySelector("input:not([type=hidden], [name^='k.']), select, textarea, summary")?.focus();
 
-  // Applies the server's last check (#verdict): hides the fields that do not apply, and puts each problem by its field.
+  // Applies the server's last check (#problems): hides the fields that do not apply, and puts each problem by its field.
   function showProblems() {
-    if (!byId("verdict")) return;
+    if (!byId("problems")) return;
     for (const slot of queryAll("#fields [id^=error-]")) slot.textContent = "";
     for (const control of queryAll("#fields [aria-invalid]")) control.removeAttribute("aria-invalid");
-    for (const flag of queryAll("#verdict [data-of]"))
+    for (const flag of queryAll("#problems [data-of]"))
       nodeNamed(flag.dataset.of)?.toggleAttribute("hidden", !("applies" in flag.dataset));
-    for (const problem of queryAll("#verdict [data-for]")) {
+    for (const problem of queryAll("#problems [data-for]")) {
       const node = nearestNode(problem.dataset.for);
       const exact = node.dataset.node === problem.dataset.for;
       node.hidden = false;
@@ -234,7 +234,7 @@
     if (target.matches("#fields [name]:not([data-branch])")) recordEdit(target);
     if (target.matches("#fields [name^='f.']")) {
       storeExplicitly(target);
-      showOrigin(target);
+      showSource(target);
     }
     if (target.matches("#conflict [type=radio]")) {
       unsentChoices.set(target.name, target);

@@ -42,7 +42,7 @@ def press(page, name):
 
 def save(page, revision):
     press(page, "Save")
-    expect(page.locator("#said")).to_have_text(f"Saved as revision {revision}.")
+    expect(page.locator("#save-status")).to_have_text(f"Saved as revision {revision}.")
 
 
 def clash(page, label):
@@ -65,7 +65,7 @@ def test_a_side_is_never_preselected_and_stays_chosen_when_refused_again(router,
     expect(router.locator("#conflict")).to_contain_text("Verbose")
     press(router, "Apply my changes on top")
 
-    expect(router.locator("#said")).to_have_text("Saved as revision 4.")
+    expect(router.locator("#save-status")).to_have_text("Saved as revision 4.")
     assert stored() == {"retries": 5, "note": "mine", "verbose": False}
 
 
@@ -83,7 +83,7 @@ def test_redrawing_the_table_loses_no_choice_or_press_made_meanwhile(router, col
     checks.release()
     deliver()
 
-    expect(router.locator("#said")).to_have_text("Nothing to save.")
+    expect(router.locator("#save-status")).to_have_text("Nothing to save.")
     assert stored() == {"retries": 5}
 
 
@@ -104,7 +104,7 @@ def test_what_is_typed_during_a_slow_save_stays_and_is_saved_next(router):
     expect(router.locator("#status")).to_contain_text("Revision 2")
     expect(router.get_by_label("Note")).to_have_value("first and second")
     expect(router.get_by_label("Note")).to_be_focused()
-    expect(router.locator("#said")).to_have_text("Saved as revision 2. 3 unsaved changes")
+    expect(router.locator("#save-status")).to_have_text("Saved as revision 2. 3 unsaved changes")
     save(router, 3)
     assert stored() == {"note": "first and second", "servers": [SERVERS[1] | {"port": 81}, SERVERS[0]]}
 
@@ -124,7 +124,7 @@ def test_typing_while_a_conflict_is_applied_undoes_nothing_of_theirs(router, col
     saves.release()
     deliver()
 
-    expect(router.locator("#said")).to_have_text("Saved as revision 4.")
+    expect(router.locator("#save-status")).to_have_text("Saved as revision 4.")
     assert stored() == {"retries": 5, "verbose": False, "note": "second"}
 
 
@@ -135,7 +135,7 @@ def test_the_last_branch_chosen_on_a_slow_network_is_the_one_stored(router):
     press(router, "Save")
     parts.release()
 
-    expect(router.locator("#said")).to_have_text("Saved as revision 2.")
+    expect(router.locator("#save-status")).to_have_text("Saved as revision 2.")
     assert stored() == {"domains": "off"}
 
 
@@ -163,7 +163,7 @@ def test_ones_own_save_is_never_news(router, poll_arrives):
 
     if poll_arrives == "after it":
         deliver_save()
-        expect(router.locator("#said")).to_have_text("Saved as revision 2.")
+        expect(router.locator("#save-status")).to_have_text("Saved as revision 2.")
     poll.continue_()
     polls.next()
 
@@ -179,7 +179,7 @@ def test_a_save_and_a_switch_at_once_do_not_conflict(site, provider):
     press(provider, "Save")
     deliver()
 
-    expect(provider.locator("#said")).to_have_text("Saved as revision 3.")
+    expect(provider.locator("#save-status")).to_have_text("Saved as revision 3.")
     assert (site.entry()["enabled"], stored(TAVILY)) == (True, {"maxResults": 7})
 
 
@@ -326,7 +326,7 @@ def test_choosing_a_providers_default_stores_it_for_every_widget(provider):
     provider.get_by_label("Search depth").select_option("basic")
     provider.get_by_label("Allow a custom base URL").uncheck()
     provider.get_by_label("Allow a custom base URL").check()
-    expect(provider.locator("#said")).to_have_text("3 unsaved changes")
+    expect(provider.locator("#save-status")).to_have_text("3 unsaved changes")
     provider.locator("#field-apiKeyEnv").get_by_role("button", name="Set it here").click()
     save(provider, 2)
 

@@ -25,7 +25,7 @@ def walk_through(installation, tavily, page):
     page.get_by_label("Base URL", exact=True).fill(tavily.url)
     page.get_by_label("Allow a custom base URL").check()
     page.get_by_role("button", name="Save").click()
-    expect(page.locator("#said")).to_have_text("Saved as revision 2.")
+    expect(page.locator("#save-status")).to_have_text("Saved as revision 2.")
     page.get_by_role("button", name="Switch on").click()
     expect(page.locator("#status")).to_contain_text("Ready")
     entry_url = page.url
@@ -56,13 +56,13 @@ def walk_through(installation, tavily, page):
     expect(other.get_by_label("Search depth")).to_have_value("basic")  # the probe saved nothing
     other.get_by_label("Results").fill("7")
     page.get_by_role("button", name="Save").click()
-    expect(page.locator("#said")).to_have_text("Saved as revision 4.")
+    expect(page.locator("#save-status")).to_have_text("Saved as revision 4.")
 
     other.get_by_role("button", name="Save").click()
     expect(other.locator("#conflict")).to_contain_text(re.compile(r'admin edited it.*Search depth.*"advanced"', re.S))
     expect(other.get_by_label("Results")).to_have_value("7")
     other.get_by_role("button", name="Apply my changes on top").click()
-    expect(other.locator("#said")).to_have_text("Saved as revision 5.")
+    expect(other.locator("#save-status")).to_have_text("Saved as revision 5.")
     expect(other.get_by_label("Search depth")).to_have_value("advanced")
 
     other.goto(f"{server.url}/connect/")

@@ -29,7 +29,7 @@ def node(page, name):
 
 def save(page, revision):
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator("#said")).to_have_text(f"Saved as revision {revision}.")
+    expect(page.locator("#save-status")).to_have_text(f"Saved as revision {revision}.")
 
 
 def test_items_are_added_moved_and_removed_with_their_secrets(router):
@@ -43,7 +43,7 @@ def test_items_are_added_moved_and_removed_with_their_secrets(router):
     items.nth(1).get_by_role("button", name="Remove").click()
 
     router.get_by_role("button", name="Save").click()
-    expect(router.locator("#said")).to_contain_text("Not saved")
+    expect(router.locator("#save-status")).to_contain_text("Not saved")
     expect(items.nth(0)).to_contain_text("Must be at least 1.")
     items.nth(0).get_by_label("Port").fill("8")
     save(router, 3)
@@ -126,7 +126,7 @@ def test_a_conflict_shows_three_sides_and_each_clash_is_a_choice(site, router):
     assert "hush" not in router.content()
     clash.get_by_label("5").check()
     router.get_by_role("button", name="Apply my changes on top").click()
-    expect(router.locator("#said")).to_have_text("Saved as revision 4.")
+    expect(router.locator("#save-status")).to_have_text("Saved as revision 4.")
 
     wanted = {"retries": 5, "verbose": False, "note": "mine", "password": "hush-typed"}
     assert {name: stored()[name] for name in wanted} == wanted

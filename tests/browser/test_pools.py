@@ -34,7 +34,7 @@ def test_testing_all_keys_shows_progress_and_costs_no_credit(page, tavily, keys)
 
 def test_arranging_labelling_replacing_and_deleting(site, page, tavily, keys):
     page.get_by_label("Strategy").select_option("primary-first")
-    expect(page.locator("#strategy-said")).to_have_text("Saved.")
+    expect(page.locator("#strategy-status")).to_have_text("Saved.")
     row(page, keys[1]).get_by_role("button", name="Make primary").click()
     expect(row(page, keys[1])).to_contain_text("Primary")
     row(page, keys[0]).get_by_role("button", name="Pause").click()

@@ -40,7 +40,7 @@ def test_everything_keeps_the_sub_path(installation, tavily, new_page, tmp_path)
         page.get_by_role("button", name="Test connection").click()
         expect(page.locator("#outcome")).to_contain_text("5 results")
         page.get_by_role("button", name="Save").click()
-        expect(page.locator("#said")).to_have_text("Saved as revision 2.")
+        expect(page.locator("#save-status")).to_have_text("Saved as revision 2.")
 
         page.goto(f"{url}/connect/")
         page.get_by_label("Name").fill("laptop")

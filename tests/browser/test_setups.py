@@ -62,7 +62,7 @@ def test_a_value_saved_in_the_browser_takes_effect_in_a_running_dsh(site, tavily
         expect(page.get_by_role("button", name="Stop sharing")).to_be_visible()
         expect(page.get_by_role("button", name="Switch off")).to_be_visible()
         page.get_by_role("button", name="Save").click()
-        expect(page.locator("#said")).to_have_text("Saved as revision 3.")
+        expect(page.locator("#save-status")).to_have_text("Saved as revision 3.")
         page.get_by_role("link", name="Who has it").click()
         expect(page.locator("#machines")).to_contain_text("bash-sandbox is not there yet")
 

@@ -43,7 +43,7 @@ def requests_of(vendor, config):
     requests = [vendor.search(config, "otter diet", 3)]
     requests += [vendor.usage(config, NOW)] if vendor.has_usage_call else []
     requests += [vendor.fetch(config, "https://example.org/o")] if vendor.fetches else []
-    return requests + [route.build_request(config, [], {}) for route in vendor.native_routes().values()]
+    return requests + [endpoint.build_request(config, [], {}) for endpoint in vendor.native_endpoints().values()]
 
 
 def exchange(vendor, request, key):
@@ -115,7 +115,7 @@ def test_the_three_verdicts_on_a_key(vendor, simulator, config):
     failures = [exchange(vendor, vendor.search(config, "otter diet", None), key) for key in keys]
 
     assert tuple(failure.verdict for failure in failures) == KEY_FAULTS
-    assert all(failure.whole_key and failure.message for failure in failures)
+    assert all(failure.may_suspend_key and failure.message for failure in failures)
     assert failures[2].retry_after == 7
 
 
@@ -128,7 +128,7 @@ def test_a_proxys_page_never_blames_a_key(vendor, status):
 
     usual = Verdict.OUTAGE if status >= 500 else Verdict.NOT_VENDOR_API
     expected = (Verdict.RATE_LIMIT, False) if status == 429 else (usual, True)
-    assert {(failure.verdict, failure.whole_key) for failure in failures} == {expected}
+    assert {(failure.verdict, failure.may_suspend_key) for failure in failures} == {expected}
 
 
 @for_vendors()

@@ -39,7 +39,10 @@ def reply(body, status=200, **headers):
 )
 def test_under_the_default_base_each_operation_goes_to_its_own_host(vendor, search, fetch, usage, slash):
     config = config_of(vendor, baseURL=vendor.default_base + slash)
-    relayed = {route.operation: route.build_request(config, [], {}).url for route in vendor.native_routes().values()}
+    relayed = {
+        endpoint.operation: endpoint.build_request(config, [], {}).url
+        for endpoint in vendor.native_endpoints().values()
+    }
 
     assert vendor.search(config, "q", None).url == relayed[Operation.SEARCH] == search
     assert vendor.fetch(config, "https://example.org").url == relayed[Operation.FETCH] == fetch

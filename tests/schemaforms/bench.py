@@ -6,7 +6,7 @@ from dshweb.entries import drafts
 from dshweb.entries.plugins import Plugin
 from dshweb.entries.snapshots import EntryContext, Snapshot
 from dshweb.schemaforms import documents, references, schema_files
-from dshweb.schemaforms.nodes import SchemaForm, token_of
+from dshweb.schemaforms.nodes import SchemaForm, segment_of
 from dshweb.schemaforms.rendering import MAX_FIELD_BUDGET, FieldBudget, RenderedField
 from dshweb.schemaforms.submissions import Submission
 from tests.schemaforms.screen import Controls
@@ -24,7 +24,7 @@ def entry_of(plugin, base=None, user=None):
 def form_of(entry, posted=None):
     plugin = entry.plugin
     layers = entry.base, entry.user
-    return SchemaForm(plugin.shape, plugin.marks, *layers, posted or {}, defaults_in_force=plugin.defaults_in_force)
+    return SchemaForm(plugin.shape, plugin.marks, *layers, posted or {}, defaults_in_force=not plugin.is_imported)
 
 
 def draw(entry, budget=MAX_FIELD_BUDGET):
@@ -48,7 +48,7 @@ def leaves(value, path=()):
 
 
 def name_of(path):
-    return ".".join(map(token_of, path))
+    return ".".join(map(segment_of, path))
 
 
 def has_widget(controls: Controls, path):

@@ -16,6 +16,8 @@ from tests.schemaforms import bench
 from tests.schemaforms.screen import Controls, Screen
 from tests.support.dsh import Dsh
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def corpus():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dshweb.core import merging
 from dshweb.entries import conflicts, diffs, drafts
-from dshweb.entries.api.entry_endpoints import entry_response
+from dshweb.entries.api.entry_schemas import EntryResponse
 from dshweb.schemaforms import documents
 from dshweb.schemaforms.documents import ConfigOp
 from dshweb.team.models import Member
@@ -88,7 +88,7 @@ def entries(draw):
 
 
 def as_the_api_gives(entry):
-    return entry_response(entry, Member(role="admin")).model_dump(mode="json", by_alias=True)
+    return EntryResponse.of(entry, Member(role="admin")).model_dump(mode="json", by_alias=True)
 
 
 @quick
@@ -110,7 +110,7 @@ def test_a_form_changes_exactly_what_was_edited(entry, data):
 @given(entries())
 def test_nothing_that_is_shown_holds_a_secret(entry):
     empty = bench.entry_of(entry.plugin)
-    ops = [ConfigOp("set", path, now, exact=True) for path, _was, now in documents.differences({}, entry.user)]
+    ops = [ConfigOp("set", path, now, verbatim=True) for path, _was, now in documents.differences({}, entry.user)]
     shown = [
         bench.draw(entry),
         json.dumps(as_the_api_gives(entry)),

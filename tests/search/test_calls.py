@@ -8,6 +8,7 @@ from dshweb.core.causes import CallError
 from dshweb.search.call_requests import SearchRequest
 from dshweb.usage import rollups
 from dshweb.usage.models import Attempt, Call
+from providers.contract import Operation
 from providers.simulation import SimulatedResponse
 from tests.support.usage import table, write
 
@@ -92,15 +93,19 @@ def test_a_call_keeps_the_name_of_a_token_that_is_revoked(site, tavily):
 def test_a_call_that_is_cut_off_at_any_step_ends_once_and_leaves_nothing_reserved(site, tavily, retried):
     site.add_entry(tavily, tavily.add_key(), tavily.add_key())
 
+    async def search(engine, caller):
+        async with engine.record_call(caller, Operation.SEARCH) as record:
+            await engine.run(record, SearchRequest("otters"))
+
     async def cut_off_ever_later(engine):
         caller = await engine.authenticate(site.token, "v1")
         for started in range(1, 1000):
             tavily.script(*[SimulatedResponse(429, b"")] * retried)
-            task = asyncio.create_task(engine.run(caller, SearchRequest("otters")))
+            task = asyncio.create_task(search(engine, caller))
             await asyncio.sleep(0 if started == 1 else 0.0005 * 1.3**started)
             task.cancel()
             await asyncio.wait([task])
-            if not task.cancelled() and not isinstance(task.result().answer, CallError):
+            if not task.cancelled() and not isinstance(task.exception(), CallError):
                 return started
         raise AssertionError("no call was answered")
 

@@ -8,13 +8,15 @@ import re
 import sys
 
 import pytest
-from django.urls import get_resolver
 
+from benchmarks.sitemap import page_routes
 from dshweb.api import api
 from dshweb.core.views.access import RULES
 from tests.support.sample import RELEASED, lay
 from tests.support.site import Site
 from tests.team.support import code_for, visitor
+
+pytestmark = pytest.mark.slow
 
 SIGNED_OUT = {"account_login", "account_inactive", "join", "setup"}
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>|{(\w+)}")
@@ -52,8 +54,7 @@ def test_every_page_opens_and_a_search_is_answered(request, tavily, database):
 
 def open_pages(site, facts):
     code = site.api("POST", "invitations", {"role": "member"})["url"].split("/")[-2]
-    routes = {route.name: f"/{route.pattern}" for route in get_resolver().url_patterns if hasattr(route, "name")}
-    routes |= {"api:openapi-view": "/api/v1/docs", "api:openapi-json": "/api/v1/openapi.json"}
+    routes = page_routes() | {"api:openapi-view": "/api/v1/docs", "api:openapi-json": "/api/v1/openapi.json"}
     paths = {name: fill(routes[name], code) for name, rule in RULES.items() if "GET" in rule.methods}
     paths["entry-live"] += "?revision=1"
 

@@ -14,6 +14,8 @@ from tests.support.process import Installation
 from tests.support.sample import query
 from tests.support.site import PASSWORD, Site, sets
 
+pytestmark = pytest.mark.slow
+
 
 class Clients:
     """A script, a browser that is signed in and one that is about to be."""

@@ -22,7 +22,7 @@ def table(answer):
 
 def write(member, outcome="ok", *, after=None, via="v1", operation="search", **fields):
     """An attempt, with a call of its own unless it follows up the attempt that `after` names."""
-    with write_lock(attempts=1) as (row_id,):
+    with write_lock(ledger_ids=1) as (row_id,):
         usual = {"started_at": timezone.now(), "entry": "e", "fallback": False, "credential": "tvly-…abcd"}
         usual |= {"credits": int(outcome == "ok"), "milliseconds": 500}
         attempt = Attempt(pk=row_id, outcome=outcome, **usual | fields)

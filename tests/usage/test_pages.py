@@ -1,11 +1,15 @@
 import re
 
+import pytest
+
 from benchmarks import crowded
 from dshweb.entries import store
 from dshweb.team import members
 from dshweb.usage import rollups
 from dshweb.usage.models import Attempt, Call
 from tests.support.usage import text
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_checklist_leads_to_the_first_search_and_then_goes(site, youcom):

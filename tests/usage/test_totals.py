@@ -11,6 +11,8 @@ from dshweb.usage.activity import ActivityFilter
 from dshweb.usage.models import Attempt, Call, RollupProgress
 from tests.support.usage import write
 
+pytestmark = pytest.mark.slow
+
 
 def roll_up_all():
     while rollups.roll_up():

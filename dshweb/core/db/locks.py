@@ -11,7 +11,9 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from django.core.cache.backends.db import DatabaseCache
-from django.db import connection, transaction
+from django.db import transaction
+
+from dshweb.core.db.sql import fetch_all
 
 _TAKE_LOCK = """
     INSERT INTO db_writelock (id, version, attempts) VALUES (1, %s, %s)
@@ -23,13 +25,11 @@ _TAKE_LOCK = """
 
 
 @contextmanager
-def write_lock(*, attempts: int = 0, version: str = "") -> Iterator[range]:
-    """A transaction that holds the write lock. It yields `attempts` fresh ledger ids."""
+def write_lock(*, ledger_ids: int = 0, version: str = "") -> Iterator[range]:
+    """A transaction that holds the write lock. It yields as many fresh ledger ids as were asked for."""
     with transaction.atomic():
-        with connection.cursor() as cursor:
-            cursor.execute(_TAKE_LOCK, [version, attempts])
-            (last,) = cursor.fetchone()
-        yield range(last - attempts + 1, last + 1)
+        last = fetch_all(_TAKE_LOCK, [version, ledger_ids])[0][0]
+        yield range(last - ledger_ids + 1, last + 1)
 
 
 def write_and_notify_workers() -> AbstractContextManager[range]:
@@ -38,10 +38,8 @@ def write_and_notify_workers() -> AbstractContextManager[range]:
 
 
 def current_config_version() -> str:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT version FROM db_writelock")
-        row = cursor.fetchone()
-    return row[0] if row else ""
+    rows = fetch_all("SELECT version FROM db_writelock")
+    return rows[0][0] if rows else ""
 
 
 class LockedCache(DatabaseCache):

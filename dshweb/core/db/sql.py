@@ -7,7 +7,7 @@ from typing import Any
 from django.db import connection
 
 
-def fetch_all(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+def fetch_all(statement: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(statement, parameters)
         rows: list[tuple[Any, ...]] = cursor.fetchall()
@@ -23,6 +23,16 @@ def execute_many(statement: str, parameters: Sequence[Sequence[Any]]) -> None:
 def vacuum() -> None:
     with connection.cursor() as cursor:
         cursor.execute("VACUUM")
+
+
+def tune_for_batches() -> None:
+    """Set up this thread's new SQLite connection. Its commits survive a crash, if not the last instant of a power cut.
+
+    With many members and keys, each batch touches pages all over the ledger's indexes, hence the larger sizes.
+    """
+    if connection.connection is None and connection.vendor == "sqlite":
+        for pragma in "synchronous=NORMAL", "cache_size=-16000", "wal_autocheckpoint=10000":
+            fetch_all(f"PRAGMA {pragma}")
 
 
 def to_db_time(when: datetime | None) -> Any:

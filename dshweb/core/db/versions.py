@@ -35,7 +35,7 @@ def upgrade() -> None:
     each table's counter is put back.
     """
     has_counters = connection.vendor == "sqlite" and bool(connection.introspection.table_names())
-    counters = sql.fetch_all("SELECT seq, name FROM sqlite_sequence", []) if has_counters else []
+    counters = sql.fetch_all("SELECT seq, name FROM sqlite_sequence") if has_counters else []
     try:
         call_command("migrate", verbosity=0, skip_checks=True)
     finally:

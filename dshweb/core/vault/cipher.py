@@ -24,19 +24,19 @@ class MasterKey:
         self.fingerprint = derived[32:].hex()
         self._aead = AESGCM(derived[:32])
 
-    def seal(self, text: str, row: str) -> str:
-        """Encrypt `text`. `row` names where the result is stored, and it cannot be decrypted under any other name."""
+    def seal(self, text: str, label: str) -> str:
+        """Encrypt `text`. `label` names where the result is stored, and it cannot be decrypted under any other name."""
         nonce = os.urandom(_NONCE_BYTES)
-        body = nonce + self._aead.encrypt(nonce, text.encode(), row.encode())
+        body = nonce + self._aead.encrypt(nonce, text.encode(), label.encode())
         return f"v1:{self.fingerprint}:{base64.b64encode(body).decode()}"
 
-    def unseal(self, sealed: str, row: str) -> str:
+    def unseal(self, sealed: str, label: str) -> str:
         try:
             _format, _fingerprint, encoded = sealed.split(":")
             body = base64.b64decode(encoded)
-            return self._aead.decrypt(body[:_NONCE_BYTES], body[_NONCE_BYTES:], row.encode()).decode()
+            return self._aead.decrypt(body[:_NONCE_BYTES], body[_NONCE_BYTES:], label.encode()).decode()
         except (ValueError, InvalidTag):
-            raise DecryptionError(f"The stored secret of {row} cannot be decrypted.") from None
+            raise DecryptionError(f"The stored secret of {label} cannot be decrypted.") from None
 
 
 def fingerprint_in(sealed: str) -> str:

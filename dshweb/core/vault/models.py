@@ -12,18 +12,18 @@ class SealedModel(models.Model):
         abstract = True
 
     @property
-    def row(self) -> str:
-        """A name for this row that never changes, and that no other row has."""
+    def seal_label(self) -> str:
+        """What its ciphertext is bound to: a name that never changes, and that no other row has."""
         raise NotImplementedError
 
     def seal_text(self, text: str) -> None:
-        self.sealed = master_key.current().seal(text, self.row)
+        self.sealed = master_key.current().seal(text, self.seal_label)
 
     def unseal_text(self) -> str:
-        return master_key.current().unseal(self.sealed, self.row)
+        return master_key.current().unseal(self.sealed, self.seal_label)
 
 
 class Installation(SealedModel):
     """One row: the secret that signs sessions. Its ciphertext also tells which master key the data needs."""
 
-    row = "installation"
+    seal_label = "installation"

@@ -50,6 +50,6 @@ def load_session_secret() -> None:
     """Give Django the secret that signs sessions, making it at the first start."""
     with write_lock():
         installation = Installation.objects.first() or Installation.objects.create(
-            sealed=master_key.current().seal(secrets.token_urlsafe(48), Installation.row)
+            sealed=master_key.current().seal(secrets.token_urlsafe(48), Installation.seal_label)
         )
     settings.SECRET_KEY = installation.unseal_text()

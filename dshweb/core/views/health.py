@@ -17,7 +17,7 @@ def health(request: HttpRequest) -> HttpResponse:
     if connection.vendor == "sqlite" and shutil.disk_usage(settings.DATA_DIR).free < LEAST_FREE_BYTES:
         return JsonResponse({"status": "disk full"}, status=503)
     try:
-        with write_lock(attempts=1):  # use up a ledger id, since SQLite skips a write that changes nothing
+        with write_lock(ledger_ids=1):  # use up a ledger id, since SQLite skips a write that changes nothing
             return JsonResponse({"status": "ok"})
     except DatabaseError:
         return JsonResponse({"status": "database unavailable"}, status=503)

@@ -3,12 +3,10 @@
 from dshweb.core.api import EDIT, ApiRequest, ApiRouter
 from dshweb.entries import history, loading, store
 from dshweb.entries.api import entry_schemas as schemas
-from dshweb.entries.snapshots import Snapshot
-from dshweb.schemaforms.documents import MISSING, ConfigOp, value_at
-from dshweb.schemaforms.secret_fields import unset_secret_paths
+from dshweb.entries.api.entry_schemas import EntryResponse
+from dshweb.schemaforms.documents import ConfigOp
 from dshweb.search import connection_test
 from dshweb.search.engine import run_on_engine
-from dshweb.team.models import Member
 
 router = ApiRouter()
 
@@ -17,25 +15,25 @@ _NO_CHANGES = schemas.ConnectionTestBody()
 
 
 @router.get("/entries", auth=EDIT)
-def list_entries(request: ApiRequest) -> list[schemas.EntryResponse]:
-    return [entry_response(entry, request.auth) for entry in loading.list_entries().values()]
+def list_entries(request: ApiRequest) -> list[EntryResponse]:
+    return [EntryResponse.of(entry, request.auth) for entry in loading.list_entries().values()]
 
 
-@router.post("/entries", auth=EDIT, response={201: schemas.EntryResponse})
-def create_entry(request: ApiRequest, body: schemas.NewEntry) -> schemas.EntryResponse:
+@router.post("/entries", auth=EDIT, response={201: EntryResponse})
+def create_entry(request: ApiRequest, body: schemas.NewEntry) -> EntryResponse:
     entry = store.create(body.id, body.plugin, body.base, enabled=body.enabled, by=request.auth)
-    return entry_response(entry, request.auth)
+    return EntryResponse.of(entry, request.auth)
 
 
 @router.get("/entries/{row_id}", auth=EDIT)
-def get_snapshot(request: ApiRequest, row_id: str) -> schemas.EntryResponse:
-    return entry_response(loading.get_snapshot(row_id), request.auth)
+def get_snapshot(request: ApiRequest, row_id: str) -> EntryResponse:
+    return EntryResponse.of(loading.get_snapshot(row_id), request.auth)
 
 
 @router.patch("/entries/{row_id}", auth=EDIT)
-def switch_entry(request: ApiRequest, row_id: str, body: schemas.Switch) -> schemas.EntryResponse:
+def switch_entry(request: ApiRequest, row_id: str, body: schemas.Switch) -> EntryResponse:
     enabled = loading.get_snapshot(row_id).enabled if body.enabled is None else body.enabled
-    return entry_response(store.switch(row_id, enabled, seen=body.expected_revision, by=request.auth), request.auth)
+    return EntryResponse.of(store.switch(row_id, enabled, seen=body.expected_revision, by=request.auth), request.auth)
 
 
 @router.delete("/entries/{row_id}", auth=EDIT, response={204: None})
@@ -44,10 +42,10 @@ def delete_entry(request: ApiRequest, row_id: str, body: schemas.FencedBody) -> 
 
 
 @router.post("/entries/{row_id}/mutate", auth=EDIT)
-def mutate(request: ApiRequest, row_id: str, body: schemas.Mutation) -> schemas.EntryResponse:
+def mutate(request: ApiRequest, row_id: str, body: schemas.Mutation) -> EntryResponse:
     """Apply every operation or none. 409 if the revision is stale; 422 if the result would be invalid."""
     entry = store.mutate(row_id, _config_ops(body.ops), seen=body.expected_revision, by=request.auth)
-    return entry_response(entry, request.auth)
+    return EntryResponse.of(entry, request.auth)
 
 
 @router.get("/entries/{row_id}/history", auth=EDIT, response=list[schemas.RevisionResponse])
@@ -59,10 +57,10 @@ def list_revisions(request: ApiRequest, row_id: str, before: int | None = None) 
 
 
 @router.post("/entries/{row_id}/restore", auth=EDIT)
-def restore(request: ApiRequest, row_id: str, body: schemas.Restoration) -> schemas.EntryResponse:
+def restore(request: ApiRequest, row_id: str, body: schemas.Restoration) -> EntryResponse:
     """Write an earlier revision's settings as a new one, with today's secrets."""
     entry = store.restore(row_id, body.revision, seen=body.expected_revision, by=request.auth)
-    return entry_response(entry, request.auth)
+    return EntryResponse.of(entry, request.auth)
 
 
 @router.post("/entries/{row_id}/probe", auth=EDIT)
@@ -72,46 +70,7 @@ def probe_entry(
     """Run one real search on a draft, saving nothing. A failed search is a 200 with `ok` false."""
     draft = connection_test.prepare(loading.get_snapshot(row_id), _config_ops(body.ops), body.key or "")
     result = run_on_engine(request, connection_test.run, draft, body.query or "", by=request.auth)
-    response = schemas.ConnectionTestResponse(
-        ok=result.failure is None,
-        message=result.message,
-        milliseconds=result.milliseconds,
-        key=result.key or None,
-        mode=draft.key_source,
-        credits=result.credits,
-        attempts=[schemas.ConnectionTestAttemptResponse.model_validate(attempt) for attempt in result.attempts],
-        **(result.results.as_json() if result.results else {}),
-    )
-    if result.failure:
-        response.code = result.failure.advice.code
-        response.cause = result.failure.cause
-        response.remedy = result.failure.remedy
-    return response
-
-
-def entry_response(entry: Snapshot, viewer: Member) -> schemas.EntryResponse:
-    """The entry without its secrets. Of each secret field, the response says only whether it is set."""
-    marks = entry.plugin.marks
-    secret_paths = dict.fromkeys([*entry.secret_paths, *unset_secret_paths(entry.plugin.shape, marks, entry.value)])
-    return schemas.EntryResponse(
-        id=entry.id,
-        plugin=entry.plugin.name,
-        enabled=entry.enabled,
-        shared=entry.shared,
-        revision=entry.revision,
-        value=marks.withhold(entry.value),
-        base=marks.withhold(entry.base),
-        user=marks.withhold(entry.user),
-        secrets=[
-            schemas.SecretFieldResponse(path=path, set=value_at(entry.value, path) not in (MISSING, "", None))
-            for path in secret_paths
-        ],
-        writable=store.may_write(viewer, entry),
-        available=entry.available,
-        ready=entry.ready,
-        key_source=entry.key_source if entry.plugin.vendor else None,
-        obstacle=entry.base_url_problem or None,
-    )
+    return schemas.ConnectionTestResponse.of(result)
 
 
 def _config_ops(ops: list[schemas.OpBody]) -> list[ConfigOp]:

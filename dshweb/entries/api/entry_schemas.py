@@ -6,8 +6,12 @@ from typing import Any, Literal, Self
 from pydantic import AliasPath, Field, model_validator
 
 from dshweb.core.api import ABSENT, RequestBody, ResponseBody
-from dshweb.entries.snapshots import KeySource
-from dshweb.schemaforms.documents import Config, ConfigPath
+from dshweb.entries import store
+from dshweb.entries.snapshots import KeySource, Snapshot
+from dshweb.schemaforms.documents import MISSING, Config, ConfigPath, value_at
+from dshweb.schemaforms.secret_fields import unset_secret_paths
+from dshweb.search.connection_test import ConnectionTestResult
+from dshweb.team.models import Member
 
 MAX_OPS = 10_000
 
@@ -74,6 +78,31 @@ class EntryResponse(ResponseBody):
     key_source: KeySource | None = Field(description="Null if it has no vendor")
     obstacle: str | None = Field(description="Why its base URL cannot be used")
 
+    @classmethod
+    def of(cls, entry: Snapshot, viewer: Member) -> Self:
+        """The entry without its secrets. Of each secret field, the response says only whether it is set."""
+        marks = entry.plugin.marks
+        secret_paths = dict.fromkeys([*entry.secret_paths, *unset_secret_paths(entry.plugin.shape, marks, entry.value)])
+        return cls(
+            id=entry.id,
+            plugin=entry.plugin.name,
+            enabled=entry.enabled,
+            shared=entry.shared,
+            revision=entry.revision,
+            value=marks.withhold(entry.value),
+            base=marks.withhold(entry.base),
+            user=marks.withhold(entry.user),
+            secrets=[
+                SecretFieldResponse(path=path, set=value_at(entry.value, path) not in (MISSING, "", None))
+                for path in secret_paths
+            ],
+            writable=store.may_write(viewer, entry),
+            available=entry.available,
+            ready=entry.ready,
+            key_source=entry.key_source if entry.plugin.vendor else None,
+            obstacle=entry.base_url_problem or None,
+        )
+
 
 class FieldChangeResponse(ResponseBody):
     path: ConfigPath
@@ -116,3 +145,11 @@ class ConnectionTestResponse(ResponseBody):
     sources: list[SourceResponse] = Field(default=ABSENT, description="After a success")
     content: str = Field(default=ABSENT, description="After a success: the vendor's own answer, if it wrote one")
     truncated: bool = Field(default=ABSENT, description="After a success: whether some sources were left out")
+
+    @classmethod
+    def of(cls, result: ConnectionTestResult) -> Self:
+        fields = result.results.as_json() if result.results else {}
+        if failure := result.failure:
+            fields = {"code": failure.advice.code, "cause": failure.cause, "remedy": failure.remedy}
+        fields |= {"message": result.message, "key": result.key or None, "credits": result.credits}
+        return cls.from_object(result, ok=failure is None, mode=result.entry.key_source, **fields)

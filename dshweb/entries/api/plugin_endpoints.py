@@ -1,7 +1,7 @@
 """Operations on plugins and their schemas."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from django.utils.translation import gettext as _
 from ninja import Status
@@ -15,7 +15,7 @@ from dshweb.entries import plugin_import, plugins
 from dshweb.entries.plugin_import import PluginCandidate
 from dshweb.entries.plugins import Plugin
 from dshweb.schemaforms import schema_files
-from dshweb.schemaforms.documents import ConfigPath, dotted
+from dshweb.schemaforms.documents import ConfigPath, InvalidConfigError
 
 router = ApiRouter()
 
@@ -36,6 +36,12 @@ class PluginResponse(ResponseBody):
     package: str | None = Field(description="Its npm package, if that is known")
     document: dict[str, Any] = Field(alias="schema", description="The JSON Schema of its settings")
 
+    @classmethod
+    def of(cls, plugin: Plugin, **fields: Any) -> Self:
+        vendor = plugin.vendor.id if plugin.vendor else None
+        fields |= {"vendor": vendor, "built_in": not plugin.is_imported, "package": plugin.package or None}
+        return cls.from_object(plugin, **fields)
+
 
 class InvalidEntryResponse(ResponseBody):
     id: str
@@ -54,6 +60,21 @@ class SchemaEffectsResponse(ResponseBody):
     withdrawn_entries: list[str] = Field(description="The ids of the entries that `dshweb sync` no longer brings")
     changed_defaults: list[ChangedDefaultResponse]
 
+    @staticmethod
+    def fields_for(candidates: list[PluginCandidate]) -> dict[str, Any]:
+        entries = [effect.after for candidate in candidates for effect in candidate.effects]
+        return {
+            "invalid_entries": [
+                {"id": entry.id, "fields": InvalidConfigError(entry.problems).fields}
+                for entry in entries
+                if entry.problems
+            ],
+            "withdrawn_entries": ids_withdrawn_by(candidates),
+            "changed_defaults": [
+                {"plugin": each.name, **asdict(change)} for each in candidates for change in each.changed_defaults
+            ],
+        }
+
 
 class AddedPluginResponse(SchemaEffectsResponse, PluginResponse):
     pass
@@ -71,7 +92,7 @@ class DumpImportResponse(SchemaEffectsResponse):
 
 @router.get("/plugins", auth=EDIT)
 def list_plugins(request: ApiRequest) -> list[PluginResponse]:
-    return [_plugin_response(plugin) for plugin in plugins.list_plugins().values()]
+    return [PluginResponse.of(plugin) for plugin in plugins.list_plugins().values()]
 
 
 @router.post("/plugins", auth=SERVER, response={200: AddedPluginResponse, 201: AddedPluginResponse})
@@ -81,8 +102,8 @@ def add_plugin(request: ApiRequest, body: NewPlugin, dry_run: DryRun = False) ->
     if not dry_run:
         plugin_import.save([candidate], by=request.auth)
     assert candidate.plugin
-    fields = _plugin_response(candidate.plugin).given_fields() | _effects_response([candidate]).given_fields()
-    return Status(200 if candidate.replaces or dry_run else 201, AddedPluginResponse(**fields))
+    response = AddedPluginResponse.of(candidate.plugin, **SchemaEffectsResponse.fields_for([candidate]))
+    return Status(200 if candidate.replaces or dry_run else 201, response)
 
 
 @router.post("/plugins/import", auth=SERVER, openapi_extra=_ANY_OBJECT_BODY)
@@ -100,36 +121,10 @@ def import_dump(request: ApiRequest, rows: str = "", dry_run: DryRun = False) ->
     return DumpImportResponse(
         imported=[row.name for row in candidates if row.plugin],
         skipped=[SkippedRowResponse(id=row.name, reason=row.reason) for row in candidates if not row.plugin],
-        **_effects_response(candidates).given_fields(),
+        **SchemaEffectsResponse.fields_for(candidates),
     )
 
 
 @router.delete("/plugins/{path:name}", auth=SERVER, response={204: None})
 def remove_plugin(request: ApiRequest, name: str) -> None:
     plugin_import.remove(name, by=request.auth)
-
-
-def _plugin_response(plugin: Plugin) -> PluginResponse:
-    return PluginResponse(
-        name=plugin.name,
-        vendor=plugin.vendor.id if plugin.vendor else None,
-        built_in=plugin.name in plugins.built_in(),
-        package=plugin.package or None,
-        schema=plugin.schema,
-    )
-
-
-def _effects_response(candidates: list[PluginCandidate]) -> SchemaEffectsResponse:
-    invalid = [effect.after for candidate in candidates for effect in candidate.effects if effect.after.problems]
-    return SchemaEffectsResponse(
-        invalid_entries=[
-            InvalidEntryResponse(id=entry.id, fields={dotted(path): text for path, text in entry.problems.items()})
-            for entry in invalid
-        ],
-        withdrawn_entries=ids_withdrawn_by(candidates),
-        changed_defaults=[
-            ChangedDefaultResponse(plugin=candidate.name, **asdict(change))
-            for candidate in candidates
-            for change in candidate.changed_defaults
-        ],
-    )

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django_htmx.http import reswap
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.core.forms import valid
+from dshweb.core.forms import clean_post, valid
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import conflicts, drafts, history, store
 from dshweb.entries.forms import ConnectionTestForm, RevisionForm, SwitchForm
@@ -41,9 +41,11 @@ def check(request: PageRequest, row_id: str) -> HttpResponse:
         tested = drafts.make_draft(posted.saved, posted.edits) if draft.plugin.vendor else draft
     except InvalidInputError as error:
         return _render_feedback(request, posted, problems=posted.problems_from(error), cost={})
-    message = _saved_message(posted.revision) if posted.sent else ""
-    problems = locate_problems(posted.shown, posted.submission, draft.problems)
-    return _render_feedback(request, posted, problems=problems, draft=draft, cost=_test_cost(tested), said=message)
+    message = _saved_message(posted.known_revision) if posted.sent_form else ""
+    problems = locate_problems(posted.drawn, posted.submission, draft.problems)
+    return _render_feedback(
+        request, posted, problems=problems, draft=draft, cost=_test_cost(tested), save_status=message
+    )
 
 
 def poll(request: PageRequest, row_id: str) -> HttpResponse:
@@ -55,7 +57,7 @@ def poll(request: PageRequest, row_id: str) -> HttpResponse:
 
 def test_connection(request: PageRequest, row_id: str) -> HttpResponse:
     posted = PostedEntryForm(request, row_id)
-    fields = valid(ConnectionTestForm(request.POST)).cleaned_data
+    fields = clean_post(request, ConnectionTestForm)
     try:
         posted.make_draft()
     except InvalidInputError as error:  # refuse it under the form's own labels
@@ -69,7 +71,7 @@ def test_connection(request: PageRequest, row_id: str) -> HttpResponse:
 
 def switch(request: PageRequest, row_id: str) -> HttpResponse:
     """Answer with only the new revision, and the switch's own field if it has one, so that a draft survives."""
-    fields = valid(SwitchForm(request.POST)).cleaned_data
+    fields = clean_post(request, SwitchForm)
     entry = store.switch(row_id, fields["enabled"], seen=fields["revision"], by=request.user)
     if not request.htmx:
         return redirect("entry", row_id)
@@ -81,14 +83,14 @@ def switch(request: PageRequest, row_id: str) -> HttpResponse:
 
 def _save(request: PageRequest, posted: PostedEntryForm) -> HttpResponse:
     entry = posted.saved
-    seen = posted.revision if posted.onto is None else posted.onto
+    seen = posted.known_revision if posted.onto_revision is None else posted.onto_revision
     try:
         if posted.submission.unreadable:
             posted.make_draft()  # this raises, with the draft's other problems too
         ops = posted.edits
-        if posted.onto == entry.revision:
+        if posted.onto_revision == entry.revision:
             rows = posted.compare_with(entry)
-            if any(row.clash and not row.kept for row in rows):
+            if any(row.clash and not row.chosen_side for row in rows):
                 return _render_feedback(request, posted, 409, undecided=True)
             ops = conflicts.resolve(posted.unedited, rows, ops)
         if not posted.repeats_last_save(seen, request.user):
@@ -100,7 +102,7 @@ def _save(request: PageRequest, posted: PostedEntryForm) -> HttpResponse:
     if not request.htmx:
         return redirect("entry", entry.id)
     message = _saved_message(entry.revision) if entry.revision != seen else _("Nothing to save.")
-    return render(request, "entries/_saved.html", _editor_context(request, entry) | {"said": message})
+    return render(request, "entries/_saved.html", _editor_context(request, entry) | {"save_status": message})
 
 
 def _saved_message(revision: int) -> str:
@@ -111,9 +113,9 @@ def _render_feedback(request: PageRequest, posted: PostedEntryForm, code: int = 
     """Answer with the messages around the inputs. Once a conflict is on the screen, each answer updates it too."""
     context |= {"entry": posted.saved, "applying": posted.submission.applying}
     context["changes"] = len({op.path for op in posted.edits}) or len(posted.submission.unreadable)
-    if code == 409 or posted.compared is not None:
+    if code == 409 or posted.conflict_revision is not None:
         latest = get_snapshot(posted.saved.id)
-        steps = history.list_writes_since(latest, posted.revision)
+        steps = history.list_writes_since(latest, posted.known_revision)
         by_others = any(step.revision.author != request.user for step in steps)
         context |= {"latest": latest, "steps": steps, "by_others": by_others, "rows": posted.compare_with(latest)}
     return reswap(render(request, "entries/_feedback.html", context, status=code), "none")

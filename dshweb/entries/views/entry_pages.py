@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from dshweb.alerts import entry_states
-from dshweb.core.forms import valid
+from dshweb.core.forms import clean_post
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import history, loading, plugins, store
 from dshweb.entries.forms import NewEntryForm, RestoreForm, RevisionForm
@@ -23,14 +23,13 @@ from providers.contract import Operation
 def index(request: PageRequest) -> HttpResponse:
     team = TeamStatus(loading.list_entries())
     listed = [entry for entry in team.entries.values() if entry.id != WEB]
-    polling = bool(request.htmx)
-    context = {"statuses": entry_states.of_entries(listed, team), "services": team.services(), "oob": polling}
-    return render(request, "entries/_list.html" if polling else "entries/index.html", context)
+    context = {"statuses": entry_states.of_entries(listed, team), "services": team.services(), "oob": request.htmx}
+    return render(request, "entries/_list.html" if request.htmx else "entries/index.html", context)
 
 
 def new(request: PageRequest) -> HttpResponse:
     if request.method == "POST":
-        fields = valid(NewEntryForm(request.POST)).cleaned_data
+        fields = clean_post(request, NewEntryForm)
         plugin = plugins.get(fields["plugin"])
         row_id = fields["id"] or store.find_free_id(plugin)
         entry = store.create(row_id, plugin.name, plugin.demo_base, enabled=fields["enabled"], by=request.user)
@@ -61,7 +60,7 @@ def _consequence(after: ServingStatus) -> str:
 
 
 def delete(request: PageRequest, row_id: str) -> HttpResponse:
-    store.delete(row_id, seen=valid(RevisionForm(request.POST)).cleaned_data["revision"], by=request.user)
+    store.delete(row_id, seen=clean_post(request, RevisionForm)["revision"], by=request.user)
     messages.success(request, _("Deleted %(id)s.") % {"id": row_id})
     return redirect("entries")
 
@@ -75,7 +74,7 @@ def list_revisions(request: PageRequest, row_id: str) -> HttpResponse:
 
 
 def restore(request: PageRequest, row_id: str) -> HttpResponse:
-    fields = valid(RestoreForm(request.POST)).cleaned_data
+    fields = clean_post(request, RestoreForm)
     entry = store.restore(row_id, fields["restore"], seen=fields["revision"], by=request.user)
     if entry.revision == fields["revision"]:
         message = _("The settings are already those of revision %(old)d.")

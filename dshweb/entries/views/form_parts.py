@@ -12,18 +12,18 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from dshweb.core.errors import InvalidInputError
-from dshweb.core.forms import valid
+from dshweb.core.forms import clean_post
 from dshweb.core.views.access import PageRequest
 from dshweb.entries.forms import FieldSearchForm, FormPartForm
 from dshweb.entries.views.posted_form import PostedEntryForm
 from dshweb.schemaforms.field_search import find_fields
-from dshweb.schemaforms.nodes import ADDED, Node, SchemaForm, stale_form_error, token_of
+from dshweb.schemaforms.nodes import ADDED, Node, SchemaForm, segment_of, stale_form_error
 from dshweb.schemaforms.rendering import FieldBudget, RenderedField
 
 
 def draw(request: PageRequest, row_id: str) -> HttpResponse:
     form = PostedEntryForm(request, row_id).form
-    fields = valid(FormPartForm(request.POST)).cleaned_data
+    fields = clean_post(request, FormPartForm)
     name, act = fields["part"], fields["act"]
     if act == "open":
         return _render(request, "schemaforms/_body.html", form.find(name))
@@ -35,7 +35,7 @@ def draw(request: PageRequest, row_id: str) -> HttpResponse:
 def find(request: PageRequest, row_id: str) -> HttpResponse:
     """Answer with the matching fields, and draw the sections that hold them and are not in the page yet."""
     posted = PostedEntryForm(request, row_id)
-    text = valid(FieldSearchForm(request.POST)).cleaned_data["text"]
+    text = clean_post(request, FieldSearchForm)["text"]
     matches, summary = find_fields(posted.form.root, text, posted.submission.applying)
     to_open = {node.name: node for match in matches for node in (match, *match.ancestors()) if node.container}
     missing = {name: node for name, node in to_open.items() if f"i.{name}" not in posted.form.posted}
@@ -55,8 +55,8 @@ def _new_item(form: SchemaForm, name: str, key: str) -> Node:
         raise InvalidInputError(_("Give it a name."))
     elif any(key in (child.step, form.last(f"k.{child.name}")) for child in parent.children):
         raise InvalidInputError(_("This name is already used here."))
-    token = ADDED + token_of(key)
-    return replace(form, posted={**form.posted, f"i.{name}": [token]}).find(f"{name}.{token}".removeprefix("."))
+    segment = ADDED + segment_of(key)
+    return replace(form, posted={**form.posted, f"i.{name}": [segment]}).find(f"{name}.{segment}".removeprefix("."))
 
 
 def _take_action(form: SchemaForm, name: str, act: str) -> SchemaForm:

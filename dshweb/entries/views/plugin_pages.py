@@ -8,7 +8,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from dshweb.core.forms import valid
+from dshweb.core.forms import clean_post, valid
 from dshweb.core.views.access import PageRequest
 from dshweb.dsh.sharing import ids_withdrawn_by
 from dshweb.entries import loading, plugin_import, plugins
@@ -43,7 +43,7 @@ def import_plugins(request: PageRequest) -> HttpResponse:
 
 
 def remove(request: PageRequest) -> HttpResponse:
-    name = valid(PluginRemovalForm(request.POST)).cleaned_data["name"]
+    name = clean_post(request, PluginRemovalForm)["name"]
     plugin_import.remove(name, by=request.user)
     messages.success(request, _("Removed %(name)s.") % {"name": name})
     return redirect("plugins")

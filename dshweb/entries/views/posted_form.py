@@ -27,7 +27,7 @@ class FieldProblem:
 
 
 class PostedEntryForm:
-    """A posted form, read against the revision that it was drawn from (`shown`), which `saved` may have overtaken.
+    """A posted form. `saved` is the entry as it is now, and `drawn` as it was when the inputs were drawn.
 
     A form that was edited while it was being saved is not drawn again. From then on it also posts `sent`, what it held
     at that save, so that only the later edits count as changes.
@@ -40,17 +40,17 @@ class PostedEntryForm:
         if "schema" in editor.data and fields["schema"] != saved.plugin.version:
             problem = _("This plugin has a new schema since the form was opened. Copy what you need, then reload.")
             raise ConflictError(problem)
-        self.revision: int = fields["revision"]
-        self.onto: int | None = fields["onto"]
-        self.compared: int | None = fields["compared"]
-        self.sides = values_with_prefix(editor, "keep.")
-        self.shown = history.at_revision(saved, fields["shown"])
+        self.known_revision: int = fields["revision"]  # the save is refused if this is not the latest
+        self.onto_revision: int | None = fields["onto"]  # replaces it, once the member has agreed to merge
+        self.conflict_revision: int | None = fields["compared"]  # the other side of the conflict on the screen
+        self.chosen_sides = values_with_prefix(editor, "keep.")
+        self.drawn = history.at_revision(saved, fields["shown"])
         sent = dict(QueryDict(fields["sent"]).lists())
         if switch := saved.plugin.switch:  # the button that switches the entry redraws this one field
-            self.shown = history.with_switch_of(self.shown, history.at_revision(saved, self.revision))
+            self.drawn = history.with_switch_of(self.drawn, history.at_revision(saved, self.known_revision))
             sent = {name: texts for name, texts in sent.items() if name.partition(".")[2] != switch}
-        self.form = build_form(replace(self.shown, shared=saved.shared), request.user, request.POST)
-        self.sent = replace(self.form, posted=sent) if sent else None
+        self.form = build_form(replace(self.drawn, shared=saved.shared), request.user, request.POST)
+        self.sent_form = replace(self.form, posted=sent) if sent else None
 
     @cached_property
     def submission(self) -> Submission:
@@ -59,16 +59,16 @@ class PostedEntryForm:
     @cached_property
     def unedited(self) -> Snapshot:
         """What the form stood for before its unsaved edits."""
-        return config_ops.apply_ops(self.shown, Submission(self.sent).ops) if self.sent else self.shown
+        return config_ops.apply_ops(self.drawn, Submission(self.sent_form).ops) if self.sent_form else self.drawn
 
     @cached_property
     def edits(self) -> list[ConfigOp]:
         ops = self.submission.ops
-        return drafts.ops_between(self.unedited, config_ops.apply_ops(self.shown, ops)) if self.sent else ops
+        return drafts.ops_between(self.unedited, config_ops.apply_ops(self.drawn, ops)) if self.sent_form else ops
 
     def make_draft(self) -> Snapshot:
         """Return exactly what is on the screen, or raise an error for `problems_from`."""
-        draft = drafts.make_draft(self.shown, self.submission.ops)
+        draft = drafts.make_draft(self.drawn, self.submission.ops)
         if self.submission.unreadable:
             raise InvalidConfigError({})  # the submission itself holds these problems
         return draft
@@ -78,11 +78,11 @@ class PostedEntryForm:
             problems = error.problems
         else:
             problems = {tuple(filter(None, name.split("."))): text for name, text in error.fields.items()}
-        return locate_problems(self.shown, self.submission, problems)
+        return locate_problems(self.drawn, self.submission, problems)
 
     def compare_with(self, latest: Snapshot) -> list[conflicts.ConflictRow]:
-        compared = latest if self.compared is None else history.at_revision(latest, self.compared)
-        return conflicts.compare(self.unedited, latest, self.edits, self.sides, compared)
+        compared = latest if self.conflict_revision is None else history.at_revision(latest, self.conflict_revision)
+        return conflicts.compare(self.unedited, latest, self.edits, self.chosen_sides, compared)
 
     def repeats_last_save(self, seen: int, by: Member) -> bool:
         """A save whose answer was lost on the way gets sent again, and must not conflict with itself."""
@@ -110,7 +110,7 @@ def build_form(entry: Snapshot, viewer: Member, data: QueryDict | None = None) -
     posted = dict(data.lists()) if data else {}
     writable = store.may_write(viewer, entry)
     return SchemaForm(
-        plugin.shape, plugin.marks, entry.base, entry.user, posted, _choices(entry), writable, plugin.defaults_in_force
+        plugin.shape, plugin.marks, entry.base, entry.user, posted, _choices(entry), writable, not plugin.is_imported
     )
 
 
@@ -118,7 +118,7 @@ def _choices(entry: Snapshot) -> dict[str, list[str]]:
     """The pools or entries that a built-in plugin's field can name, by the field's role in the schema."""
     if vendor := entry.plugin.vendor:
         return {"credential-ref": sorted(pool.name for pool in entry.context.pools.values() if pool.vendor is vendor)}
-    if entry.plugin.version:
+    if entry.plugin.is_imported:
         return {}
     entries = loading.list_entries(built_in_only=True, loaded=entry)
     return {f"{operation}-entry": list(pins.entries_offering(entries, operation)) for operation in pins.PIN_FIELDS}

@@ -6,6 +6,7 @@ NEW_NAMES = {
     "read_at": "checked_at",
     "read_error": "check_error",
     "read_after": "next_check_at",
+    "shows_in_usage": "refusal_shows_in_usage",
 }
 
 

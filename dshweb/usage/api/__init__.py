@@ -1,1 +1,0 @@
-"""The API for usage, forecasts, calls and the audit log."""

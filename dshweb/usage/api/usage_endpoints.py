@@ -56,14 +56,7 @@ class AuditQuery(PagedQuery):
 
 @router.get("/usage", auth=SEE)
 def get_usage(request: ApiRequest, query: Query[UsageQuery]) -> schemas.UsageResponse:
-    summary = reports.summarize(reports.RANGES[query.range], query.to_filters(request))
-    return schemas.UsageResponse.of(
-        summary.total,
-        p95_milliseconds=summary.total.slow_latency,
-        series=[schemas.PeriodTotalsResponse.of(totals, start=start) for start, totals in summary.series],
-        entries=[schemas.EntryTotalsResponse.of(totals, entry=name) for name, totals in summary.entries],
-        members=[schemas.MemberTotalsResponse.of(totals, member=name) for name, totals in summary.members],
-    )
+    return schemas.UsageResponse.of_summary(reports.summarize(reports.RANGES[query.range], query.to_filters(request)))
 
 
 @router.get("/usage/days", auth=SEE)
@@ -81,17 +74,7 @@ def list_forecasts(request: ApiRequest) -> list[schemas.ForecastResponse]:
 def list_calls(request: ApiRequest, query: Query[CallsQuery]) -> schemas.CallsResponse:
     page = activity.list_calls(query.to_filters(request), query.limit)
     with_key = may(request.auth, Permission.EDIT_CONFIG)
-    calls = [
-        schemas.CallResponse(
-            id=call.pk,
-            outcome=call.outcome,
-            credits=sum(attempt.credits for attempt in attempts),
-            token=call.token_name or None,
-            token_id=call.token_id,
-            attempts=[schemas.AttemptResponse.of(call, attempt, with_key=with_key) for attempt in attempts],
-        )
-        for call, attempts in page.items
-    ]
+    calls = [schemas.CallResponse.of(call, attempts, with_key=with_key) for call, attempts in page.items]
     return schemas.CallsResponse(calls=calls, older=page.older)
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AliasPath, Field
 from dshweb.core.api import Number, ResponseBody
 from dshweb.team.models import AuditEvent
 from dshweb.usage.models import Attempt, Call
+from dshweb.usage.reports import UsageSummary
 from dshweb.usage.totals import CallTotals
 
 
@@ -49,6 +50,16 @@ class UsageResponse(TotalsResponse):
     entries: list[EntryTotalsResponse]
     members: list[MemberTotalsResponse]
 
+    @classmethod
+    def of_summary(cls, summary: UsageSummary) -> Self:
+        return cls.of(
+            summary.total,
+            p95_milliseconds=summary.total.slow_latency,
+            series=[PeriodTotalsResponse.of(totals, start=start) for start, totals in summary.series],
+            entries=[EntryTotalsResponse.of(totals, entry=name) for name, totals in summary.entries],
+            members=[MemberTotalsResponse.of(totals, member=name) for name, totals in summary.members],
+        )
+
 
 class ForecastResponse(ResponseBody):
     pool: str = Field(validation_alias=AliasPath("pool", "name"))
@@ -61,14 +72,16 @@ class ForecastResponse(ResponseBody):
     runs_out_at: datetime | None
     resets_at: datetime | None = Field(validation_alias=AliasPath("gauge", "resets_at"))
     counted: Annotated[Number, _rounded(6)] = Field(
-        validation_alias=AliasPath("ours", "amount"), description="What dshweb itself has used"
+        validation_alias=AliasPath("our_count", "amount"), description="What dshweb itself has used"
     )
-    counted_calls: int = Field(validation_alias=AliasPath("ours", "calls"))
+    counted_calls: int = Field(validation_alias=AliasPath("our_count", "calls"))
     priced: bool = Field(
         validation_alias=AliasPath("pool", "vendor", "meter", "priced"),
         description="False if the vendor's calls have no fixed price, so that `counted` stays 0",
     )
-    reported: Number | None = Field(validation_alias="theirs", description="What the vendor counts for the same time")
+    reported: Number | None = Field(
+        validation_alias="vendor_count", description="What the vendor counts for the same time"
+    )
     elsewhere: Number = Field(description="What the vendor counts that dshweb cannot have used")
 
 
@@ -115,6 +128,15 @@ class CallResponse(ResponseBody):
     token: str | None = Field(description="The token's name. Null for a connection test, and for calls made by 0.1.0")
     token_id: int | None
     attempts: list[AttemptResponse] = Field(description="A call that had none is shown with one that was not sent")
+
+    @classmethod
+    def of(cls, call: Call, attempts: list[Attempt], *, with_key: bool) -> Self:
+        return cls.from_object(
+            call,
+            credits=sum(attempt.credits for attempt in attempts),
+            token=call.token_name or None,
+            attempts=[AttemptResponse.of(call, attempt, with_key=with_key) for attempt in attempts],
+        )
 
 
 class CallsResponse(ResponseBody):

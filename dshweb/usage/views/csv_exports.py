@@ -1,4 +1,7 @@
-"""The ledger, its daily totals and the audit log as CSV files, streamed a chunk at a time."""
+"""The ledger, its daily totals and the audit log as CSV files, streamed a chunk at a time.
+
+Each file's columns are the fields of the API's response. The file of calls has a row for each attempt.
+"""
 
 import csv
 import io

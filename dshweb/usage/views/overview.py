@@ -24,7 +24,7 @@ MOST_TOKENS = 5
 
 def show_overview(request: PageRequest) -> HttpResponse:
     context = _attention_context(request) | _usage_context(request)
-    context |= {"forecasts": forecasts.pool_forecasts(), "oob": bool(request.htmx)}
+    context |= {"forecasts": forecasts.pool_forecasts(), "oob": request.htmx}
     if not may(request.user, Permission.MANAGE_TEAM):
         context["used"] = budgets.credits_used_by(request.user)
         context["tokens"] = request.user.tokens.order_by("-pk")[:MOST_TOKENS]

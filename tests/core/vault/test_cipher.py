@@ -43,7 +43,7 @@ def test_a_key_file_saved_by_a_windows_editor_is_the_same_key(tmp_path):
 
 def test_no_two_kinds_of_row_share_a_name():
     kinds = [model for model in apps.get_models() if issubclass(model, SealedModel)]
-    assert len({model(pk=1).row for model in kinds}) == len(kinds) > 2
+    assert len({model(pk=1).seal_label for model in kinds}) == len(kinds) > 2
 
 
 def test_a_stored_session_signs_nobody_in(site):

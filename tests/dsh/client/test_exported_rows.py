@@ -10,6 +10,8 @@ from tests.dsh.client.laptop import PATCH
 from tests.dsh.team import import_rows
 from tests.support.dsh import CLOSED, QUIET, Dsh
 
+pytestmark = pytest.mark.slow
+
 BUILT_IN = "web", "web-search-deepseek"
 ONE_PLUGIN = [{"id": "tool-web", "name": "@deepseek-ai/dsh-tool-web"}]
 

@@ -25,7 +25,7 @@ def installed() -> Iterator[dict[str, Vendor]]:
 
 @pytest.fixture
 def made_up_vendors():
-    """Ask for this before `site`, which lists the vendors' native routes when it starts."""
+    """Ask for this before `site`, which lists the vendors' native endpoints when it starts."""
     with installed() as vendors:
         yield vendors
 

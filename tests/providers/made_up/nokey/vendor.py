@@ -1,6 +1,6 @@
 """A made-up vendor with no key, no usage call and no DSH package. It fails inside a 200, and a dead page is a 5xx."""
 
-from providers.contract import NativeRoute, Operation, Vendor, VendorFailure, VendorRequest, Verdict
+from providers.contract import NativeEndpoint, Operation, Vendor, VendorFailure, VendorRequest, Verdict
 from providers.replies import dig, objects, required, text
 from providers.results import FetchedPage, Source, collect_results
 
@@ -37,8 +37,8 @@ class NoKey(Vendor):
         verdict = _VERDICTS.get(text(dig(reply.json, "code")))
         return VendorFailure.from_reply(verdict, reply) if verdict else None
 
-    def native_routes(self):
-        return {("POST", "/search"): NativeRoute(Operation.SEARCH, self._relay_search)}
+    def native_endpoints(self):
+        return {("POST", "/search"): NativeEndpoint(Operation.SEARCH, self._relay_search)}
 
     def _relay_search(self, config, query, body):
         def read(reply):
