@@ -4,6 +4,7 @@ import sys
 import pytest
 from django.core.cache import cache
 from django.db import connection
+from django.template import VariableDoesNotExist
 from hypothesis import settings as hypothesis_settings
 
 import providers
@@ -30,6 +31,21 @@ def pytest_collection_modifyitems(items):
         needs_slow_server = "site" in item.fixturenames and item.path.name not in QUICK_WITH_A_SERVER
         if needs_slow_server or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def no_missing_attribute_in_templates(monkeypatch):
+    """Django draws a missing attribute as nothing, so a rename could otherwise break a page unnoticed."""
+    missing, original = set(), VariableDoesNotExist.__init__
+
+    def record(error, message, params=None):
+        original(error, message, params)
+        if params and type(params[-1]).__module__.startswith(("dshweb.", "providers.")):
+            missing.add(f"{type(params[-1]).__name__}.{params[0]}")
+
+    monkeypatch.setattr(VariableDoesNotExist, "__init__", record)
+    yield
+    assert not missing, "a template reads these, and they do not exist"
 
 
 @pytest.fixture(scope="session")

@@ -52,7 +52,7 @@ def test_items_are_added_moved_and_removed_with_their_secrets(router):
     assert "hush" not in router.content()
 
 
-def test_a_map_gains_renames_and_loses_entries(router):
+def test_a_map_gains_renames_and_loses_pairs(router):
     for key in "Accept", "X-Api-Key":
         router.get_by_label("New name in Headers").fill(key)
         router.keyboard.press("Enter")
@@ -61,7 +61,7 @@ def test_a_map_gains_renames_and_loses_entries(router):
     expect(router.get_by_label("X-Api-Key", exact=True)).to_have_attribute("type", "password")
     router.get_by_label("X-Api-Key", exact=True).fill("hush-typed")
     router.get_by_label("Name of Accept").fill("Accept.Language")
-    node(router, "headers").locator(".entry").nth(1).get_by_role("button", name="Remove").click()
+    node(router, "headers").locator(".pair").nth(1).get_by_role("button", name="Remove").click()
     save(router, 3)
 
     assert stored()["headers"] == {"Accept.Language": "text/html", "X-Api-Key": "hush-typed"}
