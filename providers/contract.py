@@ -58,11 +58,11 @@ class VendorRequest(Generic[T]):
     body: Json | None = None
     headers: Mapping[str, str] | None = None  # in addition to `Vendor.headers`
     credits: int = 1  # the most that it can cost
-    billed: Callable[[Reply], int] | None = None  # reads the credits really charged, if they can be fewer
+    read_cost: Callable[[Reply], int] | None = None  # reads the credits really charged, if they can be fewer
     custom_limits: RequestLimits | None = None  # replaces the operation's usual limits
 
     def cost(self, reply: Reply) -> int:
-        return self.billed(reply) if self.billed else self.credits
+        return self.read_cost(reply) if self.read_cost else self.credits
 
     @property
     def limits(self) -> RequestLimits:
@@ -118,8 +118,8 @@ class VendorFailure:
     message: str
     retry_after: float | None = None
     may_suspend_key: bool = True  # if False, the key stays in use whatever the verdict
-    refusal_shows_in_usage: bool = True  # False when usage reports go on showing credit, so cannot tell when it ends
-    billed: bool = False  # True when the vendor did the work but had nothing to give, so `VendorRequest.cost` applies
+    refusal_shows_in_usage: bool = True  # False if usage reports still show credit while searches are refused
+    was_billed: bool = False  # the vendor did the work but had nothing to give, so `VendorRequest.cost` applies
 
     @classmethod
     def from_reply(
@@ -267,7 +267,7 @@ def read_reply(vendor: Vendor, request: VendorRequest[T], reply: Reply) -> T | V
     except MalformedReplyError:
         return VendorFailure(Verdict.NOT_VENDOR_API, "")
     except BadRequestError as error:
-        return VendorFailure(Verdict.BAD_REQUEST, str(error), billed=True)
+        return VendorFailure(Verdict.BAD_REQUEST, str(error), was_billed=True)
     return _classify_status(reply, at_own_host=vendor.owns(request.url))
 
 

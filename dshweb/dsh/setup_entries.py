@@ -152,7 +152,7 @@ def _lost_required_paths(plugin: Plugin, original: Config, rest: Config) -> list
         return []
     try:
         value = merging.merge(plugin.shape.defaults, documents.safe_copy(rest))
-        problems = validation.find_problems(plugin.rules, plugin.marks, value)
+        problems = validation.find_problems(plugin.linked_schema, plugin.marks, value)
     except InvalidInputError:  # creating the entry reports it
         return []
     missing = [path for path in problems if documents.value_at(value, path) is MISSING]

@@ -64,8 +64,8 @@ class _Layers:
 
     def _new_problems(self, path: ConfigPath, value: Any) -> set[ConfigPath]:
         """Where setting this value would make the entry invalid: paths inside the value, and () for anywhere else."""
-        trial = apply_ops(self.to_snapshot(), [ConfigOp("set", path, value, verbatim=True)])
-        places = trial.problems.keys() - self.entry.problems.keys()
+        candidate = apply_ops(self.to_snapshot(), [ConfigOp("set", path, value, verbatim=True)])
+        places = candidate.problems.keys() - self.entry.problems.keys()
         return {place[len(path) :] if documents.is_within(place, path) else () for place in places}
 
     def _unset(self, op: ConfigOp) -> None:

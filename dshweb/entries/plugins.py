@@ -40,16 +40,16 @@ class Plugin:
     version: str = ""  # new at each import, and "" for a built-in plugin
 
     @cached_property
-    def rules(self) -> Schema:
+    def linked_schema(self) -> Schema:
         return references.link(self.schema)
 
     @cached_property
     def shape(self) -> Shape:
-        return Shape([self.rules])
+        return Shape([self.linked_schema])
 
     @cached_property
     def marks(self) -> FieldMarks:
-        return FieldMarks.of(self.rules, *map(references.link, self.earlier_schemas))
+        return FieldMarks.of(self.linked_schema, *map(references.link, self.earlier_schemas))
 
     @property
     def title(self) -> str:

@@ -70,7 +70,7 @@ class Snapshot:
     @cached_property
     def problems(self) -> dict[ConfigPath, str]:
         """What the schema refuses. A default can supply a required field, and an invalid default is not reported."""
-        rules, marks = self.plugin.rules, self.plugin.marks
+        rules, marks = self.plugin.linked_schema, self.plugin.marks
         stored = validation.find_problems(rules, marks, merging.merge(self.base, self.user))
         with_defaults = validation.find_problems(rules, marks, self.value) if stored else {}
         if not with_defaults:

@@ -19,14 +19,14 @@ _NEW_POOL = "*new*"  # the option that stands for a pool's name typed beside the
 UNCHANGED: Any = object()
 
 _NUMBER = re.compile(r"[+-]?(\d{1,400}\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
-_STAND_IN = re.compile(r"•••••• secret (\d{1,6})")  # what a JSON editor shows in place of a secret
+_SECRET_MARKER = re.compile(r"•••••• secret (\d{1,6})")  # what a JSON editor shows in place of a secret
 
 
 class Control:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.kind = node.variant.kind if node.variant else "any"
-        self.role = next(filter(None, map(references.role, node.parts)), "")
+        self.schema_role = next(filter(None, map(references.schema_role, node.parts)), "")
         self.format = str(first_keyword(node.parts, "format", ""))
         self.unset = node.shown in (MISSING, None)
 
@@ -38,8 +38,8 @@ class Control:
             return ""
         if node.secret:
             return "secret"
-        if self.kind == "string" and self.role in node.form.choices:
-            return "pool" if self.role == "credential-ref" else "select"
+        if self.kind == "string" and self.schema_role in node.form.choices:
+            return "pool" if self.schema_role == "credential-ref" else "select"
         if self.kind == "boolean":
             return "select" if self.unset else "switch"
         return {"const": "select", "string": "text", "integer": "number", "number": "number"}.get(self.kind, "json")
@@ -56,7 +56,7 @@ class Control:
         value = self.node.shown
         holds_lines = isinstance(value, str) and bool(set(value) & set("\r\n"))
         key_file = self.node.secret and "privatekey" in re.sub(r"[\W_]", "", str(self.node.step).lower())
-        return holds_lines or key_file or self.takes_json or "textarea" in (self.role, self.format)
+        return holds_lines or key_file or self.takes_json or "textarea" in (self.schema_role, self.format)
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class Control:
         if self.kind == "const":
             offered = [variant.const for variant in self.node.shape.variants]
         elif self.kind == "string":
-            offered = list(self.node.form.choices[self.role])
+            offered = list(self.node.form.choices[self.schema_role])
         if self.text and not any(json_equal(self.node.shown, option) for option in offered):
             offered.insert(0, self.node.shown)
         return {_option_text(option): option for option in offered}
@@ -120,13 +120,13 @@ class Control:
         return float(text) if set(text) & set(".eE") else int(text)
 
     def _parse_json(self, text: str) -> Any:
-        """Parse it, and turn each stand-in back into its secret. One may have moved, but only to a secret place."""
+        """Parse it, and turn each marker back into its secret. One may have moved, but only to a secret place."""
         shown, marks = self.node.shown, self.node.marks
         secrets = [value_at(shown, path) for path in marks.find_secrets(shown)] if self.widget == "json" else []
         restored: list[ConfigPath] = []
 
         def restore(value: Any, path: ConfigPath) -> Any:
-            if isinstance(value, str) and (match := _STAND_IN.fullmatch(value)):
+            if isinstance(value, str) and (match := _SECRET_MARKER.fullmatch(value)):
                 if not 0 < int(match[1]) <= len(secrets):
                     raise InvalidInputError(_("It names a secret that is not stored in this field."))
                 restored.append(path)

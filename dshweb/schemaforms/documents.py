@@ -27,7 +27,9 @@ class ConfigOp:
     op: Literal["set", "unset", "remove"]
     path: ConfigPath
     value: Any = None
-    verbatim: bool = False  # True from a form: secrets that it leaves out are not kept, and read-only is not checked
+    # A form's ops are applied exactly as given. A script's keep the secrets that they leave out, may not change
+    # read-only values in a list, and `unset` removes an invalid base value too.
+    verbatim: bool = False
 
     def __repr__(self) -> str:  # the value may be a secret
         return f"<{self.op} {dotted(self.path)}>"

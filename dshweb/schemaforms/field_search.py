@@ -12,17 +12,17 @@ MAX_SEARCHED = 20_000  # shared definitions can multiply a schema's fields witho
 MAX_SHOWN = 200  # each may need its whole section drawn
 
 
-def find_fields(root: Node, text: str, applying: Mapping[str, bool]) -> tuple[list[Node], str]:
+def find_fields(root: Node, text: str, field_applies: Mapping[str, bool]) -> tuple[list[Node], str]:
     """The fields with this text in their name or label, the outer ones first, and a summary to show with them.
 
-    `applying` overrides which conditional fields apply.
+    `field_applies` overrides which conditional fields apply.
     """
     text = text.casefold()
     matching: list[Node] = []
     inapplicable: list[Node] = []
     queue = [(node, True) for node in root.children]
     for node, parent_applies in islice(queue, MAX_SEARCHED):
-        applies = parent_applies and applying.get(node.name, not node.is_inapplicable)
+        applies = parent_applies and field_applies.get(node.name, not node.is_inapplicable)
         if isinstance(node.step, str) and text in f"{node.step}\n{node.label}".casefold():
             (matching if applies else inapplicable).append(node)
         if len(queue) <= MAX_SEARCHED and not node.recurs:

@@ -54,7 +54,7 @@ class SchemaForm:
     base: Config
     user: Config
     posted: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the options for each role in the schema
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the options for each `schema_role`
     writable: bool = True
     defaults_in_force: bool = True  # false for an imported plugin, where DSH's own files may override a default
 

@@ -119,5 +119,6 @@ def declared_types(schema: Schema) -> list[str]:
     return [declared] if isinstance(declared, str) else declared
 
 
-def role(schema: Schema) -> str:
+def schema_role(schema: Schema) -> str:
+    """What a field is for, such as "secret" or "credential-ref". Cordis, DSH's plugin system, writes this keyword."""
     return str(schema.get("x-cordis", {}).get("role", ""))

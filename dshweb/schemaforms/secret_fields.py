@@ -70,12 +70,12 @@ class FieldMarks:
             else:
                 yield from marks.find_secrets(item, (*path, step))
 
-    def replace(self, value: Any, stand_in: Callable[[Any], Any]) -> Any:
-        """A copy with `stand_in(secret)` in place of each secret. If that gives MISSING, the secret is left out."""
+    def replace(self, value: Any, substitute: Callable[[Any], Any]) -> Any:
+        """A copy with `substitute(secret)` in place of each secret. If that gives MISSING, the secret is left out."""
         copy = {}
         for step, item in children(value):
             marks = self.child(step)
-            copy[step] = stand_in(item) if marks.hides(item) else marks.replace(item, stand_in)
+            copy[step] = substitute(item) if marks.hides(item) else marks.replace(item, substitute)
         if isinstance(value, list):
             return [HIDDEN if item is MISSING else item for item in copy.values()]
         return {name: item for name, item in copy.items() if item is not MISSING} if isinstance(value, dict) else value
@@ -138,7 +138,9 @@ class _VersionMarks:
     def _hides_by_name(self, value: Any) -> bool:
         if not self.secret_name or isinstance(value, bool | dict):
             return False
-        if any(part.get("writeOnly") is False or references.role(part) == "credential-ref" for part in self.parts):
+        if any(
+            part.get("writeOnly") is False or references.schema_role(part) == "credential-ref" for part in self.parts
+        ):
             return False
         if isinstance(value, list):
             return bool(value) and all(self.child(index).hides(item) for index, item in enumerate(value))
@@ -148,7 +150,9 @@ class _VersionMarks:
 
 
 def _is_marked_secret(part: Schema) -> bool:
-    return part.get("writeOnly") or "password" in part.get("format", "") or references.role(part) in _SECRET_ROLES
+    return (
+        part.get("writeOnly") or "password" in part.get("format", "") or references.schema_role(part) in _SECRET_ROLES
+    )
 
 
 def _has_type(value: Any, schema: Schema) -> bool:

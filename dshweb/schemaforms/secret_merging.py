@@ -33,9 +33,9 @@ def keep_secrets(
     places = dict.fromkeys(place for path in carried for place in prefixes(path))
     for place in sorted(places, key=len, reverse=True):
         if any(is_within(place, problem[:-1]) or is_within(problem[:-1], place) for problem in remaining):
-            trial = _without(merged, [path for path in carried if is_within(path, place)], new)
-            if (trial_problems := problems(trial)) < remaining:
-                merged, remaining = trial, trial_problems
+            candidate = _without(merged, [path for path in carried if is_within(path, place)], new)
+            if (candidate_problems := problems(candidate)) < remaining:
+                merged, remaining = candidate, candidate_problems
     return merged
 
 

@@ -16,7 +16,7 @@ class Submission:
     def __init__(self, form: SchemaForm) -> None:
         self.form = form
         self.unreadable: dict[str, str] = {}  # what is wrong with each text that could not be read, by node name
-        self.applying: dict[str, bool] = {}  # whether each conditional field now belongs in the form
+        self.field_applies: dict[str, bool] = {}  # whether each conditional field now belongs in the form
         self._nodes: dict[ConfigPath, Node] = {}
         self._removed: list[ConfigPath] = []
         self._touched = {""}  # the names of the nodes that were posted, and of their ancestors
@@ -76,7 +76,7 @@ class Submission:
         if node.variant and node.variant.conditions:
             base = {key: item for key, item in base.items() if (*path, key) not in self._removed}
             value = merge_layers(node.default, base, new)
-            self.applying |= {child.name: node.applies(str(child.step), value) for child in node.named}
+            self.field_applies |= {child.name: node.applies(str(child.step), value) for child in node.named}
         if new or node.needs_value:
             return new
         if not old:

@@ -89,7 +89,7 @@ class AttemptResult:
 
 @dataclass(slots=True)
 class SettleJob:
-    """An attempt that was answered also ends its call, which spares every search a trip to the database."""
+    """A successful attempt also ends its call, which spares every search a trip to the database."""
 
     reservation: Reservation
     result: AttemptResult
@@ -138,6 +138,7 @@ def _reserve(jobs: list[ReserveJob], ids: Iterator[int], now: datetime) -> list[
                 member_budgets.reserve(job.call.caller.member, job.credits)
             except CallError as refusal:
                 error = refusal
+        # A call takes the id of its first attempt.
         call = CallRef(job.call.caller, job.call.operation, job.call.id or attempt_id)
         reservations.append(Reservation(call, job, attempt_id, now, credential, error))
 
@@ -148,7 +149,10 @@ def _reserve(jobs: list[ReserveJob], ids: Iterator[int], now: datetime) -> list[
 
 
 def _take_key(job: ReserveJob, attempt_id: int, selectors: dict[Pool, KeySelector], now: datetime) -> Credential:
-    """A suspended key that is due for a trial comes first, and otherwise the next in the pool's order."""
+    """A suspended key that is due for a trial comes first, and otherwise the next in the pool's order.
+
+    An operation that the allowance does not count would succeed on a spent key, so it is no use as a trial.
+    """
     assert job.pool
     selector, credential = selectors[job.pool], None
     if job.call.is_connection_test:
@@ -177,7 +181,7 @@ def _insert_rows(reservations: list[Reservation], now: datetime) -> None:
     for reservation in reservations:
         call, job, error = reservation.call, reservation.job, reservation.error
         assert call.id
-        if call.id == reservation.attempt_id:
+        if job.call.id is None:  # this is its first attempt
             calls.append(_call_row(call, call.id, started_at, job.entry_id, PENDING))
         if error and job.tried_keys:  # it only ran out of keys, which its earlier attempts already show
             continue

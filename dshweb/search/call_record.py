@@ -42,7 +42,7 @@ class CallRecord:
         await self._writer.submit(self.settled[-1])
 
     async def _fail(self, cause: Cause, entry_id: str = "") -> None:
-        """If an attempt has been answered, that has ended the call, and the ledger ignores this."""
+        """If an attempt has succeeded, that has ended the call, and the ledger ignores this."""
         await self._writer.submit(FailCallJob(self.call, cause.value, self._entry_id or entry_id))
 
     async def _abort(self) -> None:

@@ -87,7 +87,7 @@ class Engine:
 
         queue = self._queue_of(entry, record.call.caller.config)
         if refusal := entry.call_error(request.operation) or await queue.enter(deadline):
-            await record.reserve(ReserveJob(record.call, entry.id, is_fallback, error=refusal))
+            await record.reserve(ReserveJob(record.call, entry.id, is_fallback, error=refusal))  # only records it
             raise refusal
         try:
             return await Failover(self.client, record, entry, is_fallback, vendor_request, deadline).run()

@@ -57,7 +57,7 @@ async def send_attempt(
     if not isinstance(answer, VendorFailure):
         return AttemptResult(OK, request.cost(reply), milliseconds, reply.status), answer
     cause = Cause(answer.verdict)
-    if answer.billed:  # the vendor did the work, and found nothing to give
+    if answer.was_billed:  # the vendor did the work, and found nothing to give
         return AttemptResult(cause, request.cost(reply), milliseconds, reply.status), CallError(cause, answer.message)
     return AttemptResult(cause, 0, milliseconds, reply.status, answer), VendorError(vendor, reply, answer)
 

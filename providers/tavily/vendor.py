@@ -63,9 +63,9 @@ class Tavily(Vendor):
             return collect_results(sources, count, text(reply.json.get("answer")))
 
         credits = prices.search(body)
-        billed = partial(prices.reported, otherwise=credits)
+        read_cost = partial(prices.reported, otherwise=credits)
         url = self.url_for(config, "/search")
-        return VendorRequest(Operation.SEARCH, "POST", url, read, body=body, credits=credits, billed=billed)
+        return VendorRequest(Operation.SEARCH, "POST", url, read, body=body, credits=credits, read_cost=read_cost)
 
     def fetch(self, config: VendorConfig, url: str) -> VendorRequest[FetchedPage]:
         def read(reply: Reply) -> FetchedPage:
@@ -74,8 +74,10 @@ class Tavily(Vendor):
             raise BadRequestError(error_text(reply.json.get("failed_results")) or "The page could not be read.")
 
         body = {"urls": [url], "include_usage": True}
-        billed = partial(_pages_billed, prices.extract, body)
-        return VendorRequest(Operation.FETCH, "POST", self.url_for(config, "/extract"), read, body=body, billed=billed)
+        read_cost = partial(_cost_of_pages, prices.extract, body)
+        return VendorRequest(
+            Operation.FETCH, "POST", self.url_for(config, "/extract"), read, body=body, read_cost=read_cost
+        )
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         return VendorRequest(Operation.USAGE, "GET", self.url_for(config, "/usage"), _read_usage, credits=0)
@@ -108,10 +110,12 @@ class Tavily(Vendor):
         }
 
     def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
-        def billed(reply: Reply) -> int:
+        def read_cost(reply: Reply) -> int:
             return prices.reported(reply, prices.search(body, dig(reply.json, "auto_parameters", "search_depth")))
 
-        request = _relay_request(Operation.SEARCH, self.url_for(config, "/search"), body, prices.search(body), billed)
+        request = _relay_request(
+            Operation.SEARCH, self.url_for(config, "/search"), body, prices.search(body), read_cost
+        )
         request.custom_limits = limits_for_pages(bool(body.get("include_raw_content")))
         return request
 
@@ -119,8 +123,8 @@ class Tavily(Vendor):
         self, operation: Operation, path: str, price: Callable[[Json, int], int], max_pages: Callable[[Json], int]
     ) -> NativeEndpoint:
         def build_request(config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
-            billed = partial(_pages_billed, price, body)
-            return _relay_request(operation, self.url_for(config, path), body, price(body, max_pages(body)), billed)
+            read_cost = partial(_cost_of_pages, price, body)
+            return _relay_request(operation, self.url_for(config, path), body, price(body, max_pages(body)), read_cost)
 
         return NativeEndpoint(operation, build_request)
 
@@ -137,7 +141,7 @@ def _verdict(operation: Operation, reply: Reply) -> Verdict | None:
 
 
 def _relay_request(
-    operation: Operation, url: str, body: Json, credits: int, billed: Callable[[Reply], int]
+    operation: Operation, url: str, body: Json, credits: int, read_cost: Callable[[Reply], int]
 ) -> VendorRequest[bytes]:
     """Always ask what the request cost, but show that only to a client that asked too."""
 
@@ -148,7 +152,7 @@ def _relay_request(
         return orjson.dumps({name: value for name, value in reply.json.items() if name != "usage"})
 
     return VendorRequest(
-        operation, "POST", url, read, body=body | {"include_usage": True}, credits=credits, billed=billed
+        operation, "POST", url, read, body=body | {"include_usage": True}, credits=credits, read_cost=read_cost
     )
 
 
@@ -160,7 +164,7 @@ def _source(item: Json, snippet_chars: int) -> Source:
     return Source(text(item.get("url")), text(item.get("title")), snippet, text(item.get("published_date")))
 
 
-def _pages_billed(price: Callable[[Json, int], int], body: Json, reply: Reply) -> int:
+def _cost_of_pages(price: Callable[[Json, int], int], body: Json, reply: Reply) -> int:
     return prices.reported(reply, price(body, len(required(dig(reply.json, "results"), list))))
 
 

@@ -50,7 +50,7 @@ class TinyFish(Vendor):
             raise BadRequestError(error_text(reply.json.get("errors")) or "The page could not be read.")
 
         body = {"urls": [url], "format": "markdown"}
-        return VendorRequest(Operation.FETCH, "POST", self._fetch_url(config), read, body=body, billed=_pages)
+        return VendorRequest(Operation.FETCH, "POST", self._fetch_url(config), read, body=body, read_cost=_pages)
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         query = [("start_after", f"{now:%Y-%m-%d}T00:00:00Z"), ("limit", "1")]
@@ -80,7 +80,7 @@ class TinyFish(Vendor):
     def _relay_fetch(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         url = self._fetch_url(config)
         return VendorRequest(
-            Operation.FETCH, "POST", url, _raw_body, body=body, credits=count_urls(body), billed=_pages
+            Operation.FETCH, "POST", url, _raw_body, body=body, credits=count_urls(body), read_cost=_pages
         )
 
     def _fetch_url(self, config: VendorConfig) -> str:

@@ -76,7 +76,7 @@ class YouCom(Vendor):
 
         body = {"urls": [url], "formats": ["markdown"]}
         endpoint = self.url_for(config, "/v1/contents")
-        return VendorRequest(Operation.FETCH, "POST", endpoint, read, body=body, billed=_pages)
+        return VendorRequest(Operation.FETCH, "POST", endpoint, read, body=body, read_cost=_pages)
 
     def usage(self, config: VendorConfig, now: datetime) -> VendorRequest[UsageReport]:
         url = self.url_for(config, _BALANCE_PATH, default_url=_BILLING_HOST + _BALANCE_PATH)
@@ -108,7 +108,7 @@ class YouCom(Vendor):
             _results(reply)  # raises unless the reply is You.com's
             return reply.body
 
-        def billed(reply: Reply) -> int:
+        def read_cost(reply: Reply) -> int:
             """The reply does not say which pages came from You.com's cache for free, so each counts as live."""
             return 1 + min(live_pages, sum(bool(item.get("contents")) for item in _results(reply)))
 
@@ -126,7 +126,7 @@ class YouCom(Vendor):
             query,
             body if method == "POST" else None,
             credits=1 + live_pages,
-            billed=billed if live_pages else None,
+            read_cost=read_cost if live_pages else None,
             custom_limits=limits_for_pages(full_pages),
         )
 
@@ -136,7 +136,7 @@ class YouCom(Vendor):
             return reply.body
 
         url = self.url_for(config, "/v1/contents")
-        return VendorRequest(Operation.FETCH, "POST", url, read, body=body, credits=count_urls(body), billed=_pages)
+        return VendorRequest(Operation.FETCH, "POST", url, read, body=body, credits=count_urls(body), read_cost=_pages)
 
 
 def _verdict(operation: Operation, reply: Reply) -> Verdict | None:

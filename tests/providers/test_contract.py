@@ -183,7 +183,7 @@ def test_a_reply_of_any_shape_is_read_or_refused_but_never_crashes(vendor):
                 outcome = read_reply(vendor, request, reply)
                 if isinstance(outcome, VendorFailure):
                     failures.append(outcome)
-                if not isinstance(outcome, VendorFailure) or outcome.billed:
+                if not isinstance(outcome, VendorFailure) or outcome.was_billed:
                     costs.append(request.cost(reply))
 
     read_all()

@@ -51,7 +51,7 @@ def check(request: PageRequest, row_id: str) -> HttpResponse:
 def poll(request: PageRequest, row_id: str) -> HttpResponse:
     entry = get_snapshot(row_id)
     news = history.list_writes_since(entry, valid(RevisionForm(request.GET)).cleaned_data["revision"])
-    context = {"steps": news, "cost": _test_cost(entry), "writable": store.may_write(request.user, entry)}
+    context = {"writes": news, "cost": _test_cost(entry), "writable": store.may_write(request.user, entry)}
     return render(request, "entries/_live.html", status_context(entry) | context)
 
 
@@ -92,7 +92,7 @@ def _save(request: PageRequest, posted: PostedEntryForm) -> HttpResponse:
             rows = posted.compare_with(entry)
             if any(row.clash and not row.chosen_side for row in rows):
                 return _render_feedback(request, posted, 409, undecided=True)
-            ops = conflicts.resolve(posted.unedited, rows, ops)
+            ops = conflicts.resolve(posted.baseline, rows, ops)
         if not posted.repeats_last_save(seen, request.user):
             entry = store.edit(entry, ops, seen=seen, by=request.user)
     except store.StaleRevisionError:
@@ -111,13 +111,13 @@ def _saved_message(revision: int) -> str:
 
 def _render_feedback(request: PageRequest, posted: PostedEntryForm, code: int = 200, **context: Any) -> HttpResponse:
     """Answer with the messages around the inputs. Once a conflict is on the screen, each answer updates it too."""
-    context |= {"entry": posted.saved, "applying": posted.submission.applying}
+    context |= {"entry": posted.saved, "field_applies": posted.submission.field_applies}
     context["changes"] = len({op.path for op in posted.edits}) or len(posted.submission.unreadable)
     if code == 409 or posted.conflict_revision is not None:
         latest = get_snapshot(posted.saved.id)
-        steps = history.list_writes_since(latest, posted.known_revision)
-        by_others = any(step.revision.author != request.user for step in steps)
-        context |= {"latest": latest, "steps": steps, "by_others": by_others, "rows": posted.compare_with(latest)}
+        writes = history.list_writes_since(latest, posted.known_revision)
+        by_others = any(write.revision.author != request.user for write in writes)
+        context |= {"latest": latest, "writes": writes, "by_others": by_others, "rows": posted.compare_with(latest)}
     return reswap(render(request, "entries/_feedback.html", context, status=code), "none")
 
 

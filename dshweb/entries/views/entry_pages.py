@@ -68,8 +68,8 @@ def delete(request: PageRequest, row_id: str) -> HttpResponse:
 def list_revisions(request: PageRequest, row_id: str) -> HttpResponse:
     entry = loading.get_snapshot(row_id)
     page = Paginator(history.revisions(entry).values_list("number", flat=True), 20).get_page(request.GET.get("page"))
-    steps = reversed(history.list_writes(entry, min(page), max(page)))
-    context = {"entry": entry, "page": page, "steps": steps, "writable": store.may_write(request.user, entry)}
+    writes = reversed(history.list_writes(entry, min(page), max(page)))
+    context = {"entry": entry, "page": page, "writes": writes, "writable": store.may_write(request.user, entry)}
     return render(request, "entries/history.html", context)
 
 

@@ -36,7 +36,7 @@ def find(request: PageRequest, row_id: str) -> HttpResponse:
     """Answer with the matching fields, and draw the sections that hold them and are not in the page yet."""
     posted = PostedEntryForm(request, row_id)
     text = clean_post(request, FieldSearchForm)["text"]
-    matches, summary = find_fields(posted.form.root, text, posted.submission.applying)
+    matches, summary = find_fields(posted.form.root, text, posted.submission.field_applies)
     to_open = {node.name: node for match in matches for node in (match, *match.ancestors()) if node.container}
     missing = {name: node for name, node in to_open.items() if f"i.{name}" not in posted.form.posted}
     sections = {}

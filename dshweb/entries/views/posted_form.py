@@ -57,14 +57,14 @@ class PostedEntryForm:
         return Submission(self.form)
 
     @cached_property
-    def unedited(self) -> Snapshot:
+    def baseline(self) -> Snapshot:
         """What the form stood for before its unsaved edits."""
         return config_ops.apply_ops(self.drawn, Submission(self.sent_form).ops) if self.sent_form else self.drawn
 
     @cached_property
     def edits(self) -> list[ConfigOp]:
         ops = self.submission.ops
-        return drafts.ops_between(self.unedited, config_ops.apply_ops(self.drawn, ops)) if self.sent_form else ops
+        return drafts.ops_between(self.baseline, config_ops.apply_ops(self.drawn, ops)) if self.sent_form else ops
 
     def make_draft(self) -> Snapshot:
         """Return exactly what is on the screen, or raise an error for `problems_from`."""
@@ -82,13 +82,13 @@ class PostedEntryForm:
 
     def compare_with(self, latest: Snapshot) -> list[conflicts.ConflictRow]:
         compared = latest if self.conflict_revision is None else history.at_revision(latest, self.conflict_revision)
-        return conflicts.compare(self.unedited, latest, self.edits, self.chosen_sides, compared)
+        return conflicts.compare(self.baseline, latest, self.edits, self.chosen_sides, compared)
 
     def repeats_last_save(self, seen: int, by: Member) -> bool:
         """A save whose answer was lost on the way gets sent again, and must not conflict with itself."""
         if not self.edits or self.saved.revision != seen + 1 or history.revisions(self.saved)[0].author != by:
             return False
-        return drafts.make_draft(self.unedited, self.edits).has_same_layers(self.saved)
+        return drafts.make_draft(self.baseline, self.edits).has_same_layers(self.saved)
 
 
 def locate_problems(entry: Snapshot, submission: Submission, problems: Mapping[ConfigPath, str]) -> list[FieldProblem]:
@@ -115,7 +115,7 @@ def build_form(entry: Snapshot, viewer: Member, data: QueryDict | None = None) -
 
 
 def _choices(entry: Snapshot) -> dict[str, list[str]]:
-    """The pools or entries that a built-in plugin's field can name, by the field's role in the schema."""
+    """The pools or entries that a built-in plugin's field can name, by the field's `x-cordis.role`."""
     if vendor := entry.plugin.vendor:
         return {"credential-ref": sorted(pool.name for pool in entry.context.pools.values() if pool.vendor is vendor)}
     if entry.plugin.is_imported:
