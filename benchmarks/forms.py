@@ -29,8 +29,8 @@ LARGEST, ROUNDS = 5, 3
 
 class Case:
     def __init__(self, schema: Schema, document: Config) -> None:
-        self.rules, self.document = references.link(schema), document
-        self.shape, self.marks = Shape([self.rules]), FieldMarks.of(self.rules)
+        self.linked_schema, self.document = references.link(schema), document
+        self.shape, self.marks = Shape([self.linked_schema]), FieldMarks.of(self.linked_schema)
         nodes = list(_below(self.form({}).root))
         self.fields = len(nodes)
         self.posted = {f"f.{node.name}": [Control(node).text] for node in nodes if Control(node).widget}
@@ -46,7 +46,7 @@ class Case:
 
     def read(self) -> None:
         assert not Submission(self.form(self.posted)).ops
-        assert not validation.find_problems(self.rules, self.marks, self.document)
+        assert not validation.find_problems(self.linked_schema, self.marks, self.document)
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ hypothesis_settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"chromium", "installation", "on_postgresql", "on_sqlite", "sample"}
 # The `site` fixture costs a third of a second, so the quick loop has room for only the pipeline's main tests with it.
-QUICK_WITH_A_SERVER = {"test_calls.py", "test_failover.py", "test_formats.py"}
+QUICK_WITH_A_SERVER = {"test_calls.py", "test_formats.py"}
 
 
 @pytest.hookimpl(tryfirst=True)

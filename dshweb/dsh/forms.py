@@ -2,13 +2,12 @@ from typing import Any
 
 from django import forms
 
-from dshweb.core.forms import hidden_number
 from dshweb.dsh.client.setup_files import SetupFile
 from dshweb.dsh.setup_import import ImportChoices
+from dshweb.entries.forms import RevisionForm
 
 
-class ShareForm(forms.Form):
-    revision = hidden_number()
+class ShareForm(RevisionForm):
     shared = forms.BooleanField(required=False)
 
 

@@ -1,7 +1,7 @@
 """One call's side of `accounting`."""
 
 import asyncio
-from typing import Any
+from typing import Any, Self
 
 from django.db import Error as DatabaseError
 
@@ -20,7 +20,7 @@ class CallRecord:
         self._reserving: asyncio.Future[Reservation] | None = None
         self._entry_id = ""  # of its latest attempt
 
-    async def __aenter__(self) -> "CallRecord":
+    async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +14,8 @@ from dshweb.schemaforms.documents import ConfigOp
 from dshweb.team.models import Member
 from tests.schemaforms import bench
 from tests.schemaforms.screen import Controls
+
+pytestmark = pytest.mark.slow
 
 quick = settings(max_examples=80, suppress_health_check=list(HealthCheck))
 

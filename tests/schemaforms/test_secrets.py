@@ -79,7 +79,9 @@ def test_only_keys_and_tokens_are_trimmed(name, stored):
 
 @pytest.mark.parametrize("pattern", ["^API_KEY$", "^.*_TOKEN$", "^[A-Z]+_KEY$", "^(API_KEY|HOST)$", "^api[-_]?key$"])
 def test_a_default_is_scrubbed_under_a_pattern_that_spells_a_secret(pattern):
-    root = bench.plugin_of({"patternProperties": {pattern: {"default": "hush"}, "^REGION$": {"default": "eu"}}}).rules
+    root = bench.plugin_of(
+        {"patternProperties": {pattern: {"default": "hush"}, "^REGION$": {"default": "eu"}}}
+    ).linked_schema
 
     FieldMarks.of(root).scrub()
 
@@ -116,7 +118,7 @@ def test_defaults_and_examples_are_scrubbed_wherever_they_hold_a_secret():
         "patternProperties": {"^x": noted | {"writeOnly": True}},
         "$defs": {"noted": noted},
     }
-    root = bench.plugin_of(schema).rules
+    root = bench.plugin_of(schema).linked_schema
 
     FieldMarks.of(root).scrub()
 

@@ -50,12 +50,12 @@ def _usage_context(request: PageRequest) -> dict[str, Any]:
     chosen = request.GET.get("range") or "24h"
     if chosen not in reports.RANGES:
         raise InvalidInputError(_("The range must be one of %(ranges)s.") % {"ranges": ", ".join(reports.RANGES)})
-    wanted = read_filters(request.GET, request.user)
-    report = reports.summarize(reports.RANGES[chosen], wanted)
+    filters = read_filters(request.GET, request.user)
+    report = reports.summarize(reports.RANGES[chosen], filters)
     return {
         "ranges": reports.RANGES,
         "range": chosen,
-        "wanted": wanted,
+        "filters": filters,
         "report": report,
         "calls_chart": charts.calls(report),
         "latency_chart": charts.latency(report),

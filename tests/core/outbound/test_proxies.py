@@ -13,6 +13,8 @@ import trustme
 from dshweb.core.outbound import guard, http_client, proxies
 from tests.support.site import Site, running
 
+pytestmark = pytest.mark.slow
+
 
 class Proxy(socketserver.StreamRequestHandler):
     """Speaks HTTP or SOCKS5, notes what it is asked for, and always connects to one loopback port."""
