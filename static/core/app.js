@@ -4,6 +4,8 @@
 const toast = document.getElementById("toast");
 const cookie = (name) => document.cookie.match(`(?:^|; )${name}=([^;]*)`)?.[1];
 const isPoll = (element) => element.hasAttribute("data-poll");
+const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const hasType = (xhr, type) => Boolean(xhr.getResponseHeader("Content-Type")?.startsWith(type));
 const on = (name, listener, options) => document.addEventListener(name, listener, options);
 
 const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -88,9 +90,7 @@ function errorSlot(element) {
   const form = formOf(element);
   if (!form || isPoll(element) || !form.isConnected || form.closest("[data-live]")) return toast;
   const existing = [...form.querySelectorAll(".error[role=alert]")].find((slot) => formOf(slot) === form);
-  return (
-    existing ?? form.appendChild(Object.assign(document.createElement("p"), { className: "error", role: "alert" }))
-  );
+  return existing ?? form.appendChild(create("p", { className: "error", role: "alert" }));
 }
 
 function setFailure(slot, importance, ...message) {
@@ -105,32 +105,30 @@ function clearStatus(element) {
 
 // Successes, and a 409 or 422 in HTML, are swapped into the page. Any other failure is shown as a message.
 function isSwappable(xhr) {
-  const isHtml = xhr.getResponseHeader("Content-Type")?.startsWith("text/html");
-  return xhr.status < 400 || (isHtml && [409, 422].includes(xhr.status));
+  return xhr.status < 400 || (hasType(xhr, "text/html") && [409, 422].includes(xhr.status));
 }
 
 function messageOf(xhr, importance) {
-  const type = xhr.getResponseHeader("Content-Type") ?? "";
-  if (type.startsWith("text/plain")) return xhr.responseText;
-  if (type.startsWith("application/json")) return JSON.parse(xhr.responseText).error.message;
+  if (hasType(xhr, "text/plain")) return xhr.responseText;
+  if (hasType(xhr, "application/json")) return JSON.parse(xhr.responseText).error.message;
   return importance === USER_ACTION ? toast.dataset.unanswered : toast.dataset.offline;
 }
 
 // A form that is sent on `change` needs this to try again: choosing the same option twice fires no second event.
 function retryButton(element) {
-  const button = Object.assign(document.createElement("button"), { type: "button", textContent: toast.dataset.retry });
+  const button = create("button", { type: "button", textContent: toast.dataset.retry });
   button.addEventListener("click", () => htmx.trigger(element, "change"));
   return button;
 }
 
 // Put each field's error inside its label. Returns false, and shows nothing, unless every error has such a place.
 function showFieldErrors(xhr, form) {
-  if (!form || !xhr.getResponseHeader("Content-Type")?.startsWith("application/json")) return false;
+  if (!form || !hasType(xhr, "application/json")) return false;
   const errors = Object.entries(JSON.parse(xhr.responseText).error.fields ?? {});
   const controlNamed = (name) => form.querySelector(`label [name="${CSS.escape(name)}"]`);
   if (!errors.length || !errors.every(([name]) => controlNamed(name))) return false;
   for (const [name, message] of errors) {
-    const error = Object.assign(document.createElement("span"), { className: "error field-error", role: "alert" });
+    const error = create("span", { className: "error field-error", role: "alert" });
     error.textContent = message;
     controlNamed(name).after(error);
     controlNamed(name).ariaInvalid = "true";
@@ -206,7 +204,7 @@ on("htmx:beforeSwap", ({ detail }) => {
 // Drop the live parts that this page does not have, such as a pool that someone added after it was loaded.
 function withoutUnknownParts(html) {
   if (!html.includes("data-live")) return html;
-  const update = Object.assign(document.createElement("template"), { innerHTML: html });
+  const update = create("template", { innerHTML: html });
   const parts = [...update.content.querySelectorAll("[data-live][hx-swap-oob]")];
   const unknownParts = parts.filter((part) => !document.getElementById(part.id));
   unknownParts.forEach((part) => part.remove());

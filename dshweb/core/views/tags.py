@@ -1,5 +1,6 @@
 """Template tags, available in every template."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django import template
@@ -7,7 +8,8 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import formats, timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import mark_safe
 
 from dshweb.pools import gauges
 
@@ -18,6 +20,24 @@ register = template.Library()
 def icon(name: str) -> str:
     sprite = static("vendor/lucide.svg")
     return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name)
+
+
+@register.simple_tag
+def badge(tone: str, icon_name: str, label: str) -> str:
+    """`tone` is "good", "warn", "bad" or "". The icon is there so that colour is not the only signal."""
+    return format_html('<span class="{}">{} {}</span>', f"badge {tone}".strip(), icon(icon_name), label)
+
+
+@register.simple_tag
+def options(choices: Iterable[tuple[str, str]], chosen: str = "") -> str:
+    rows = ((value, " selected" if value == chosen else "", label) for value, label in choices)
+    return format_html_join("", '<option value="{}"{}>{}</option>', rows)
+
+
+@register.simple_tag(takes_context=True)
+def live(context: template.Context) -> str:
+    """The attributes of a part that polls keep up to date. With `oob`, it is the update, which htmx puts in place."""
+    return mark_safe('data-live hx-swap-oob="true"' if context.get("oob") else "data-live")
 
 
 @register.simple_tag(takes_context=True)
