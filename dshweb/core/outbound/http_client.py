@@ -1,8 +1,4 @@
-"""The one module that sends HTTP requests: httpx's requests over aiohttp's connection pool.
-
-It speaks to the transport directly. httpx's client would add only what must not happen here: following redirects,
-keeping cookies, and logging URLs, which hold queries.
-"""
+"""The one module that sends HTTP requests. It follows no redirect, keeps no cookie and logs no URL."""
 
 import socket
 import ssl
@@ -16,7 +12,7 @@ import aiohttp_socks
 import httpx
 import orjson
 from django.utils.translation import gettext as _
-from httpx_aiohttp import AiohttpTransport
+from yarl import URL
 
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.environment import origin_of
@@ -27,7 +23,7 @@ from providers.secret import Secret
 
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "dshweb"}
 _JSON_HEADERS = _HEADERS | {"Content-Type": "application/json"}
-_EXTENSIONS = {"timeout": {"connect": 10}}
+_TIMEOUT = aiohttp.ClientTimeout(connect=10)  # the caller limits the time of the whole request
 _SOCKS_ERRORS = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
 
 
@@ -36,7 +32,7 @@ class HttpClient:
 
     def __init__(self) -> None:
         self._tls = httpx.create_ssl_context()  # honours SSL_CERT_FILE
-        self._transports: dict[str | None, AiohttpTransport] = {}
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
 
     async def send(
         self,
@@ -51,36 +47,39 @@ class HttpClient:
     ) -> Reply:
         """Send once and read at most `limit` bytes, blanking `key` wherever the reply echoes it."""
         origin, target = _parse_url(url)
-        transport = self._transports.get(origin) or self._open_transport(origin)
+        session = self._sessions.get(origin) or self._open_session(origin)
+        target = URL(f"{target.with_query(None)}?{urlencode(query)}", encoded=True) if query else target
+        headers = {**(_HEADERS if body is None else _JSON_HEADERS), **headers}
         try:
-            response = await transport.handle_async_request(_build_request(method, target, headers, query, body))
-            try:
+            sending = session.request(method, target, headers=headers, data=_to_json(body), allow_redirects=False)
+            async with sending as response:
                 received = await _read_body(response, limit)
-            finally:
-                await response.aclose()
-        except (httpx.HTTPError, aiohttp.ClientError, _ConnectionDroppedError, _SocksError) as error:
-            raise _to_call_error(error.__cause__ or error, target.host) from None
-        return Reply.parse(response.status_code, response.headers, key.redact(received) if key else received)
+        except (aiohttp.ClientError, _ConnectionDroppedError, _SocksError) as error:
+            raise _to_call_error(error, str(target.host)) from None
+        return Reply.parse(response.status, response.headers, key.redact(received) if key else received)
 
     async def close(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
+        for session in self._sessions.values():
+            await session.close()
 
-    def _open_transport(self, origin: str | None) -> AiohttpTransport:
+    def _open_session(self, origin: str | None) -> aiohttp.ClientSession:
         if origin is None or not (guard.is_trusted(origin) or guard.is_public_https(origin)):
             raise CallError(Cause.BLOCKED_ADDRESS, _("Only public HTTPS addresses can be called."))
         proxy = proxies.for_origin(origin)
         connector: aiohttp.TCPConnector
-        if proxy and proxy.url.scheme.startswith("socks"):  # aiohttp itself speaks only to HTTP proxies
-            connector, proxy = _socks_connector(proxy, self._tls), None
+        if proxy and proxy.scheme == "socks5":  # aiohttp itself speaks only to HTTP proxies
+            connector, proxy = (
+                aiohttp_socks.ProxyConnector.from_url(str(proxy), rdns=True, limit=0, ssl=self._tls),
+                None,
+            )
         else:
             guarded = not proxy and not guard.is_trusted(origin)
             connector = aiohttp.TCPConnector(limit=0, ssl=self._tls, socket_factory=_public_socket if guarded else None)
-        session = aiohttp.ClientSession(
-            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_send_once]
+        no_cookies = aiohttp.DummyCookieJar()
+        self._sessions[origin] = aiohttp.ClientSession(
+            connector=connector, proxy=proxy, timeout=_TIMEOUT, cookie_jar=no_cookies, middlewares=[_send_once]
         )
-        self._transports[origin] = AiohttpTransport(client=session, proxy=proxy, verify=self._tls)
-        return self._transports[origin]
+        return self._sessions[origin]
 
 
 class _PrivateAddressError(OSError):
@@ -96,47 +95,22 @@ class _SocksError(Exception):
 
 
 @lru_cache(maxsize=256)
-def _parse_url(url: str) -> tuple[str | None, httpx.URL]:
-    """The origin is taken from the URL as httpx parses it, so that what is judged is what is called."""
+def _parse_url(url: str) -> tuple[str | None, URL]:
+    """The origin is taken from the URL as aiohttp parses it, so that what is judged is what is called."""
     try:
-        target = httpx.URL(url)
-    except httpx.InvalidURL:
-        return None, httpx.URL()
+        target = URL(url)
+    except ValueError:
+        return None, URL()
     origin = origin_of(str(target))
     return (origin if origin == origin_of(url) else None), target
 
 
-def _build_request(
-    method: str, target: httpx.URL, headers: Mapping[str, str], query: QueryParams, body: Any
-) -> httpx.Request:
+def _to_json(body: Any) -> bytes | None:
     try:
-        content = b"" if body is None else orjson.dumps(body)
+        return None if body is None else orjson.dumps(body)
     except orjson.JSONEncodeError:
         message = _("A number in the request is too large, or it is nested too deeply.")
         raise CallError(Cause.BAD_REQUEST, message) from None
-    request = httpx.Request(
-        method,
-        target.copy_with(query=urlencode(query).encode()) if query else target,
-        headers={**(_HEADERS if body is None else _JSON_HEADERS), **headers},
-        stream=httpx.ByteStream(content),  # with `content=`, httpx would work out headers that aiohttp sets anyway
-        extensions=_EXTENSIONS,
-    )
-    request.read()
-    return request
-
-
-def _socks_connector(proxy: httpx.Proxy, tls: ssl.SSLContext) -> aiohttp.TCPConnector:
-    """The proxy looks the name up, as an HTTP proxy does."""
-    username, password = proxy.auth or (None, None)
-    return aiohttp_socks.ProxyConnector(
-        host=proxy.url.host,
-        port=proxy.url.port or 1080,
-        username=username,
-        password=password,
-        rdns=True,
-        limit=0,
-        ssl=tls,
-    )
 
 
 def _public_socket(address: aiohttp.AddrInfoType) -> socket.socket:
@@ -164,11 +138,11 @@ async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
         raise _SocksError from None
 
 
-async def _read_body(response: httpx.Response, limit: int) -> bytes:
+async def _read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
     if response.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
         raise CallError(Cause.NOT_VENDOR_API, _("The reply came in an encoding that was not asked for."))
     body = bytearray()
-    async for chunk in response.aiter_bytes():
+    async for chunk in response.content.iter_any():
         body += chunk
         if len(body) > limit:
             raise CallError(Cause.TOO_LARGE, _("The reply is over the limit of %(mib)g MiB.") % {"mib": limit / 2**20})

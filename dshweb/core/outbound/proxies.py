@@ -5,23 +5,26 @@ from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
-import httpx
 from django.utils.translation import gettext as _
+from yarl import URL
 
 from dshweb.core.causes import CallError, Cause
 
 
-def for_origin(origin: str) -> httpx.Proxy | None:
+def for_origin(origin: str) -> URL | None:
     """Plain HTTP is never sent through a proxy, which could read the key."""
     variables = getproxies_environment()
     proxy = variables.get("https") or variables.get("all")
     if not proxy or not origin.startswith("https://") or _is_exempt(origin, variables.get("no", "")):
         return None
-    try:
-        return httpx.Proxy(proxy.replace("socks://", "socks5://") if "://" in proxy else f"http://{proxy}")
-    except (httpx.InvalidURL, ValueError):
-        message = _("HTTPS_PROXY or ALL_PROXY must be the address of an HTTP, HTTPS or SOCKS5 proxy.")
-        raise CallError(Cause.UNREACHABLE, message) from None
+    with suppress(ValueError):
+        url = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if url.host and url.scheme in ("socks", "socks5", "socks5h"):
+            return url.with_scheme("socks5").with_port(url.port or 1080)
+        if url.host and url.scheme in ("http", "https"):
+            return url
+    message = _("HTTPS_PROXY or ALL_PROXY must be the address of an HTTP, HTTPS or SOCKS5 proxy.")
+    raise CallError(Cause.UNREACHABLE, message)
 
 
 def _is_exempt(origin: str, no_proxy: str) -> bool:

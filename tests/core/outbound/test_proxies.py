@@ -1,5 +1,6 @@
 """Calls through a proxy. Every proxy here is on loopback, and connects only to the test's own simulator."""
 
+import base64
 import select
 import socket
 import socketserver
@@ -29,8 +30,9 @@ class Proxy(socketserver.StreamRequestHandler):
 
     def greet_http(self):
         self.server.requested_hosts.append(self.rfile.readline().split()[1].decode().rpartition(":")[0])
-        while self.rfile.readline().strip():
-            pass
+        while header := self.rfile.readline().strip():
+            if header.startswith(b"Proxy-Authorization: Basic "):
+                self.server.signed_in_as = tuple(base64.b64decode(header.split()[-1]).split(b":"))
         self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
 
     def greet_socks(self):
@@ -89,8 +91,9 @@ def test_a_call_goes_through_the_proxy(connection_test, proxy, variable, address
     assert proxy.requested_hosts == ["localhost"]
 
 
-def test_https_proxy_outranks_all_proxy_and_may_have_a_password(connection_test, proxy):
-    assert connection_test(HTTPS_PROXY="socks5://me:p%40ss@{}", ALL_PROXY="ftp://127.0.0.1")["ok"]
+@pytest.mark.parametrize("scheme", ["socks5", "http"])
+def test_https_proxy_outranks_all_proxy_and_may_have_a_password(connection_test, proxy, scheme):
+    assert connection_test(HTTPS_PROXY=scheme + "://me:p%40ss@{}", ALL_PROXY="ftp://127.0.0.1")["ok"]
     assert proxy.signed_in_as == (b"me", b"p@ss")
 
 
