@@ -22,7 +22,7 @@ def list_origins(request: PageRequest) -> HttpResponse:
     approved = ApprovedOrigin.objects.select_related("approved_by").order_by("vendor", "origin")
     context = {
         "approved": [(row, vendors().get(row.vendor)) for row in approved],
-        "vendors": vendors().values(),
+        "vendors": [(vendor.id, vendor.name) for vendor in vendors().values()],
         "trusted": sorted(settings.TRUSTED_UPSTREAMS),
     }
     return render(request, "origins/index.html", context)

@@ -58,7 +58,7 @@ class KeyResponse(ResponseBody):
     @classmethod
     def of(cls, gauge: gauges.KeyGauge, resets_at: datetime | None) -> Self:
         key = gauge.key
-        refills_at = resets_at if key.refusal_shows_in_usage else None
+        refills_at = resets_at if key.check_may_reinstate else None
         return cls.from_object(
             gauge,
             used=round(key.used if gauge.used is None else gauge.used, 6),

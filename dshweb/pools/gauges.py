@@ -25,7 +25,7 @@ class Gauge:
         meter = pool.vendor.meter
         self.kind = meter.kind
         self.currency = pool.currency if meter.kind == "balance" else ""
-        self.symbol = SYMBOLS.get(self.currency, "¤")
+        self.symbol = {"balance": SYMBOLS.get(self.currency, "¤"), "calls": "#", "credits": "?"}[meter.kind]
         self.checked_at = checked_at
         self.stale = checked_at is not None and (check_failed or now - checked_at > STALE_AFTER)
         # A balance does not say what has been used, and yesterday's count of calls says nothing of today's.

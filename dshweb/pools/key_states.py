@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import CharField, F, Q, QuerySet
+from django.db.models import CharField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -86,19 +86,13 @@ def suspend_key(key: QuerySet[Key], failure: VendorFailure, now: datetime) -> No
             key = key.filter(vendor_state__in=IN_ROTATION)  # a slower call must not undo a graver verdict
         case _:
             return
-    key.update(
-        vendor_state=state,
-        cooling_until=until,
-        reason=failure.message[:400],
-        refusal_shows_in_usage=failure.refusal_shows_in_usage
-        if state is KeyState.SPENT
-        else F("refusal_shows_in_usage"),
-        tried_at=now,
-    )
+    key.update(vendor_state=state, cooling_until=until, reason=failure.message[:400], tried_at=now)
+    if state is KeyState.SPENT:
+        key.update(check_may_reinstate=failure.refusal_shows_in_usage)
 
 
 def reinstate_key(key: QuerySet[Key], trial_sent_at: datetime | None) -> None:
     """Put a key back in rotation because it has answered a trial or a retry."""
     # A slow success must not undo a graver verdict that another call has brought meanwhile.
     key = key.filter(Q(tried_at__lte=trial_sent_at) if trial_sent_at else Q(vendor_state__in=IN_ROTATION))
-    key.update(vendor_state=KeyState.ACTIVE, cooling_until=None, reason="", refusal_shows_in_usage=True)
+    key.update(vendor_state=KeyState.ACTIVE, cooling_until=None, reason="", check_may_reinstate=True)

@@ -75,8 +75,9 @@ class Key(SealedModel):
     vendor_state = models.CharField(max_length=16, choices=KeyState, default=KeyState.ACTIVE)
     cooling_until = models.DateTimeField(null=True)  # when a rate-limited key becomes active again by itself
     reason = models.CharField(max_length=400)  # the vendor's own words for why the key is suspended
-    # False if a usage check must not reinstate the key, because it looks well there while its searches are refused.
-    refusal_shows_in_usage = models.BooleanField(default=True)
+    # Whether a good usage report can end the key's suspension. It cannot if the key looks well in usage reports while
+    # its searches are refused, as over an unpaid bill. Then only a trial or an admin ends it.
+    check_may_reinstate = models.BooleanField(default=True)
     tried_at = models.DateTimeField(default=NEVER)  # when it was suspended, or last given a trial since then
 
     used = models.FloatField(default=0)  # `reported`, plus our own calls that no usage report includes yet

@@ -78,7 +78,7 @@ class KeysInState(NamedTuple):
     key_count: int
     unchecked: int  # keys that no usage report has placed in an account
     failing: int  # keys whose last usage check failed
-    out_of_credit: int  # keys with `Key.refusal_shows_in_usage`
+    out_of_credit: int  # spent keys that new credit would bring back, going by `Key.check_may_reinstate`
     first_cooling_end: datetime | None
     oldest_check: datetime | None
     newest_check: datetime | None
@@ -87,7 +87,7 @@ class KeysInState(NamedTuple):
 def keys_by_state(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, dict[str, KeysInState]]:
     statement = f"""
         SELECT pool_id, {KEY_STATE} AS state, COUNT(*) AS key_count, COUNT(*) - COUNT(account_id) AS unchecked,
-            COUNT(NULLIF(check_error, '')) AS failing, COUNT(*) FILTER (WHERE refusal_shows_in_usage) AS out_of_credit,
+            COUNT(NULLIF(check_error, '')) AS failing, COUNT(*) FILTER (WHERE check_may_reinstate) AS out_of_credit,
             MIN(cooling_until) AS first_cooling_end, MIN(checked_at) AS oldest_check, MAX(checked_at) AS newest_check
         FROM pools_key WHERE pool_id IN ({{pools}}) GROUP BY pool_id, state
     """

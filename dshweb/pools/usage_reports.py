@@ -126,20 +126,20 @@ def _reinstate_if_invalid(key: Key, checked_key: Key) -> None:
     """Reinstate an invalid key that passed a usage check. If only searches refused it, do so once, or it would flap."""
     last_check_failed = bool(key.check_error)
     if key.vendor_state == checked_key.vendor_state == KeyState.INVALID and (
-        last_check_failed or key.refusal_shows_in_usage
+        last_check_failed or key.check_may_reinstate
     ):
         key.set_vendor_state(KeyState.ACTIVE)
-        key.refusal_shows_in_usage = last_check_failed
+        key.check_may_reinstate = last_check_failed
 
 
 def _update_spent_state(key: Key, previous: KeyUsage | None, latest: KeyUsage) -> None:
     """Only a change in the figures changes a state, since unchanged ones may simply be lagging behind a real call."""
-    if key.vendor_state == KeyState.SPENT and key.refusal_shows_in_usage and _has_new_credit(key, previous, latest):
+    if key.vendor_state == KeyState.SPENT and key.check_may_reinstate and _has_new_credit(key, previous, latest):
         key.set_vendor_state(KeyState.ACTIVE)
     ran_out = latest.left <= 0 and (previous is None or previous.left > 0)
     if ran_out and key.vendor_state in key_states.IN_ROTATION:
         key.set_vendor_state(KeyState.SPENT)
-        key.refusal_shows_in_usage = True
+        key.check_may_reinstate = True
         key.tried_at = NEVER  # the next call tries it all the same, in case the vendor allows more than it reports
 
 

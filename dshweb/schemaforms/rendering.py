@@ -190,14 +190,14 @@ class RenderedField:
             seen.add(label)
 
     @property
-    def options(self) -> Iterator[tuple[str, str, bool]]:
+    def options(self) -> Iterator[tuple[str, str]]:
         control = self.control
         if not control.text or (control.kind == "string" and control.widget == "select" and not self.node.in_list):
-            yield "", _("Choose…") if self.node.needs_value else _("Not set"), not control.text
+            yield "", _("Choose…") if self.node.needs_value else _("Not set")
         variants = self.node.shape.variants
         titles = {repr(variant.const): localized_text(variant.branch_parts, "title") for variant in variants}
         for text, option in control.options.items():
-            yield text, titles.get(repr(option)) or _constant_label(option), text == control.text
+            yield text, titles.get(repr(option)) or _constant_label(option)
 
     @property
     def placeholder(self) -> str:

@@ -23,7 +23,9 @@ def action(context: template.RequestContext, offered: ActionLink | None, style: 
 
 
 @register.simple_tag
-def budget_bar(spent: int, limit: int) -> str:
+def budget_bar(spent: int, limit: int | None) -> str:
+    if limit is None:
+        return ""
     share = min(spent / limit, 1) if limit else 1
     tone = "bad" if share == 1 else "warn" if share >= BUDGET_SHARE else ""
     bar = '<svg class="budget {}" aria-hidden="true"><rect width="{}" height="100%"/></svg>'
