@@ -147,7 +147,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # In the database, so that limits on signing in hold across workers.
 CACHES = {
-    "default": {"BACKEND": "dshweb.core.db.locks.LockedCache", "LOCATION": "cache", "OPTIONS": {"MAX_ENTRIES": 100_000}}
+    "default": {"BACKEND": "dshweb.core.db.cache.LockedCache", "LOCATION": "cache", "OPTIONS": {"MAX_ENTRIES": 100_000}}
 }
 
 AUTH_USER_MODEL = "team.Member"

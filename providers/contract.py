@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
-from providers.replies import BadRequestError, Json, MalformedReplyError, Reply, error_text
+from providers.replies import BadRequestError, Json, MalformedReplyError, Reply, error_text, plain_error
 from providers.results import FetchedPage, SearchResults, UsageReport
 from providers.secret import Secret
 
@@ -139,6 +139,7 @@ class Money:
 class Meter:
     """How a vendor counts usage, and what it charges for it."""
 
+    # What a usage report holds: each key's use and limit, the money on the account, or only the account's calls.
     kind: Literal["credits", "balance", "calls"] = "calls"
     period: Literal["day", "month"] = "month"
     # How often an account's usage may be checked. The default is a cautious pace for a vendor that publishes no limit.
@@ -242,7 +243,7 @@ class Vendor(ABC):
 
     def format_error(self, status: int, code: str, message: str) -> tuple[int, Json]:
         """The status and body of one of the gateway's own errors, as this vendor's clients expect them."""
-        return status, {"error": {"code": code, "message": message}}
+        return plain_error(status, code, message)
 
     def owns(self, url: str) -> bool:
         """Whether the URL is on one of the vendor's own hosts."""

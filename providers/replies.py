@@ -108,3 +108,8 @@ def error_text(body: Any, depth: int = 4) -> str:
         fields = ("message", "detail", "error", "errors", "msg", "title")
         return next(filter(None, (error_text(body.get(field), depth - 1) for field in fields)), "")
     return " ".join(text(body)[:300].replace("\0", "").split())
+
+
+def plain_error(status: int, code: str, message: str) -> tuple[int, Json]:
+    """The status and body of one of dshweb's own errors, for a client that expects no other shape."""
+    return status, {"error": {"code": code, "message": message}}

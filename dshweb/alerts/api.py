@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from dshweb.alerts import delivery, incidents, webhooks
 from dshweb.alerts.models import WebhookFormat
-from dshweb.core.api import BY_VALUE, SEE, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
+from dshweb.core.api import BY_VALUE, SEE, SERVER, ApiRequest, ApiRouter, NullIfEmpty, RequestBody, ResponseBody
 from dshweb.search.engine import run_on_engine
 
 router = ApiRouter()
@@ -15,7 +15,6 @@ router = ApiRouter()
 MAX_RESOLVED_ALERTS = 200
 
 TimeText = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
-NullIfEmpty = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 
 
 class NewWebhook(RequestBody):

@@ -219,14 +219,13 @@ def _is_refusal(attempt: Attempt) -> bool:
 
 def _budgets_nearly_used(opened: OpenIncidents) -> Iterator[Condition]:
     today = timezone.now().date()
-    limited = list(members.active().exclude(daily_credits=None, monthly_credits=None))
-    used = budgets.credits_used([member.pk for member in limited], today)
+    limited = members.active().exclude(daily_credits=None, monthly_credits=None)
     # A call under way has reserved its worst case, most of which may come back.
     reserved = dict(ledger.pending_attempts().values_list("call__member").annotate(Sum("credits")))
-    for member in limited:
+    for member, used in budgets.with_credits_used(limited):
         for period, spent, limit, resets_at in [
-            ("day", used[member.pk].today, member.daily_credits, budgets.next_day(today)),
-            ("month", used[member.pk].this_month, member.monthly_credits, budgets.next_month(today)),
+            ("day", used.today, member.daily_credits, budgets.next_day(today)),
+            ("month", used.this_month, member.monthly_credits, budgets.next_month(today)),
         ]:
             subject = f"{member.pk} {period}"
             was_open = (IncidentKind.BUDGET, subject) in opened

@@ -65,7 +65,7 @@ def _message(delivery: Delivery) -> Json:
         else:
             lines = [about["title"], about["detail"], about["remedy"]]
     if settings.PUBLIC_URL:
-        lines.append(f"{settings.PUBLIC_URL.origin}{settings.PUBLIC_URL.prefix}/")
+        lines.append(f"{settings.PUBLIC_URL}/")
     # The product's name leads every message, so that it can be a bot's required keyword.
     return {"event": delivery.event, "incident": about, "text": "dshweb: " + "\n".join(lines)}
 

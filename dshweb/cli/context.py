@@ -54,9 +54,7 @@ def site_url(host: str = "127.0.0.1", port: int = 8000) -> str:
     """Where people reach the server, without a closing slash."""
     from django.conf import settings
 
-    if settings.PUBLIC_URL:
-        return f"{settings.PUBLIC_URL.origin}{settings.PUBLIC_URL.prefix}"
-    return f"http://{url_host(host)}:{port}"
+    return str(settings.PUBLIC_URL or f"http://{url_host(host)}:{port}")
 
 
 def url_host(host: str) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from types import SimpleNamespace
 from typing import Annotated, Any, Self, get_type_hints
 
 from django.http import HttpRequest
@@ -12,7 +11,7 @@ from django.utils.translation import gettext as _
 from ninja import Router
 from ninja.constants import NOT_SET
 from ninja.security import HttpBearer
-from pydantic import BaseModel, ConfigDict, Strict, WithJsonSchema, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, WithJsonSchema, field_validator
 from pydantic.alias_generators import to_camel
 
 from dshweb.core.db.locks import write_lock
@@ -25,6 +24,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 # A field of the type `float` would turn 3 into 3.0. This one sends a number as it was given.
 Number = Annotated[int | float, WithJsonSchema({"type": "number"})]
+NullIfEmpty = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 # The default of a response field that is sometimes left out, but is never null.
 ABSENT: Any = None
 
@@ -100,8 +100,16 @@ class ResponseBody(ApiBody):
 
     @classmethod
     def from_object(cls, source: object, **values: Any) -> Self:
-        """Read the fields that `values` lacks from the instance attributes of `source`."""
-        return cls.model_validate(SimpleNamespace(**vars(source) | values))
+        """Read the fields that `values` lacks from the attributes of `source`."""
+        return cls.model_validate(_Overlay(source, values))
+
+
+class _Overlay:
+    def __init__(self, source: object, values: dict[str, Any]) -> None:
+        self.__dict__ = values | {"_source": source}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source, name)
 
 
 class ApiRouter(Router):

@@ -40,6 +40,9 @@ class PublicURL(NamedTuple):
     host: str
     prefix: str  # the sub-path, without a closing slash
 
+    def __str__(self) -> str:
+        return self.origin + self.prefix
+
 
 def data_dir() -> Path:
     return Path(os.environ.get("DSHWEB_DATA_DIR") or platformdirs.user_data_dir("dshweb")).expanduser().absolute()

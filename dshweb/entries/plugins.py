@@ -33,7 +33,7 @@ class Plugin:
     vendor: Vendor | None = None
     package: str = ""  # its name in DSH
     provider_id: str = ""  # what DSH's own `searchProvider` calls it
-    tools_only: bool = False
+    tools_only: bool = False  # its entries only switch on the vendor's own MCP tools, and routing never chooses one
     switch: str = ""  # the config field that switches an entry on and off, if there is one
     row_ids: tuple[str, ...] = ()  # the rows of DSH's dump that it was imported from
     earlier_schemas: tuple[Schema, ...] = ()  # a field that any of these calls secret stays secret

@@ -85,10 +85,10 @@ def restore(row_id: str, number: int, *, seen: int, by: Member | None) -> Snapsh
     return _save(drafts.validate(history.with_settings_of(saved, number), saved), saved, RevisionAction.RESTORE, by)
 
 
-def switch(row_id: str, enabled: bool, *, seen: int, by: Member | None) -> Snapshot:
+def switch(row_id: str, enabled: bool | None, *, seen: int, by: Member | None) -> Snapshot:
     saved = get_snapshot(row_id)
     _check_write(saved, seen, by)
-    if enabled == saved.enabled:
+    if enabled is None or enabled == saved.enabled:
         return saved
     _refuse_web(saved)
     field = saved.plugin.switch

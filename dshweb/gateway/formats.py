@@ -9,7 +9,7 @@ from dshweb.search.call_requests import Answer, CallRequest
 from dshweb.search.callers import Caller
 from dshweb.search.engine import Engine
 from providers.contract import Operation, QueryParams
-from providers.replies import Json
+from providers.replies import Json, plain_error
 
 
 @dataclass(slots=True)
@@ -43,10 +43,6 @@ class CallEndpoint(Generic[Answer]):
         async with request.engine.record_call(request.caller, self.operation) as record:
             answer = await request.engine.run(record, self.parse(request))
         return self.render(answer)
-
-
-def plain_error(status: int, code: str, message: str) -> tuple[int, Json]:
-    return status, {"error": {"code": code, "message": message}}
 
 
 @dataclass(frozen=True)

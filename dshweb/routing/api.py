@@ -2,10 +2,10 @@
 
 from typing import Self
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from dshweb.alerts import entry_states
-from dshweb.core.api import SEE, ApiRequest, ApiRouter, ResponseBody
+from dshweb.core.api import SEE, ApiRequest, ApiRouter, NullIfEmpty, ResponseBody
 from dshweb.entries import loading
 from dshweb.routing.status import ServingStatus, TeamStatus
 
@@ -25,9 +25,9 @@ class ServingResponse(ResponseBody):
 
 
 class EntryStateResponse(ResponseBody):
-    id: str
+    id: str = Field(validation_alias=AliasPath("entry", "id"))
     state: entry_states.EntryState
-    reason: str | None
+    reason: NullIfEmpty
 
 
 class StatusResponse(ResponseBody):
@@ -41,7 +41,5 @@ def get_status(request: ApiRequest) -> StatusResponse:
     """Who would serve the next search and the next fetch, or why nobody would, and each entry's state."""
     status = TeamStatus(loading.list_entries())
     states = entry_states.of_entries(list(status.entries.values()), status)
-    return StatusResponse(
-        **{service.operation: ServingResponse.of(service) for service in status.services()},
-        entries=[EntryStateResponse(id=row.entry.id, state=row.state, reason=row.reason or None) for row in states],
-    )
+    services = {service.operation: ServingResponse.of(service) for service in status.services()}
+    return StatusResponse.model_validate({**services, "entries": states})

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, Final, Literal
 
 from django.utils.translation import gettext as _
@@ -39,13 +39,20 @@ def dotted(path: Sequence[str | int]) -> str:
     return ".".join(map(str, path))
 
 
+def by_name(problems: dict[ConfigPath, str]) -> dict[str, str]:
+    return {dotted(path): problem for path, problem in problems.items()}
+
+
+def summarize(problems: Iterable[tuple[str, str]]) -> str:
+    """The first ten problems in one message, each after the name of its field."""
+    return " ".join(f"{field}: {problem}" if field else problem for field, problem in islice(problems, 10))
+
+
 class InvalidConfigError(InvalidInputError):
     """It keeps each problem under its path, because a name may have dots in it and a form must find the field."""
 
     def __init__(self, problems: dict[ConfigPath, str]) -> None:
-        fields = {dotted(path): problem for path, problem in problems.items()}
-        listed = [f"{field}: {problem}" if field else problem for field, problem in fields.items()]
-        super().__init__(" ".join(listed[:10]), fields)
+        super().__init__(summarize(by_name(problems).items()), by_name(problems))
         self.problems = problems
 
 

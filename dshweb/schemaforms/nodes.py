@@ -6,7 +6,7 @@ keeps its name, and so its secrets, wherever it is moved. What is posted under a
     f.NAME     its text                m.NAME     "null", "empty", "json", or "choose" to store what it inherits
     b.NAME     its branch              resetting  NAME, to inherit again
     i.NAME     its items, in order     removing   NAME, to take it out of the base too
-    k.NAME     its key in a map
+    k.NAME     its key in a map        new.NAME   the name of a new pool, typed beside the list of pools
 """
 
 import re

@@ -113,7 +113,7 @@ def write_batch(jobs: list[Job]) -> list[Reservation | None]:
     with write_lock(ledger_ids=len(to_reserve) + sum(job.call.id is None for job in failed)) as id_range:
         ids, now = iter(id_range), timezone.now()
         _settle([job for job in jobs if isinstance(job, SettleJob)], now)  # first, since it frees credit
-        reservations = iter(_reserve(to_reserve, ids, now))
+        reservations = iter(_reserve(to_reserve, ids, now) if to_reserve else ())
         _fail_calls(failed, ids, now)
         used = [job.call.caller.token for job in jobs if not isinstance(job, SettleJob)]
         tokens.record_use([token.pk for token in used if token and tokens.should_record_use(token, now)], now)
@@ -183,7 +183,7 @@ def _insert_rows(reservations: list[Reservation], now: datetime) -> None:
         assert call.id
         if job.call.id is None:  # this is its first attempt
             calls.append(_call_row(call, call.id, started_at, job.entry_id, PENDING))
-        if error and job.tried_keys:  # it only ran out of keys, which its earlier attempts already show
+        if error and job.tried_keys:  # no further key, or no budget for one; the call's own row says so
             continue
         attempts.append(
             sql.NewAttempt(

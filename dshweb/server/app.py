@@ -15,6 +15,7 @@ from dshweb.core.vault import unlock
 from dshweb.gateway.dispatch import Gateway
 from dshweb.search.engine import Engine
 from dshweb.server import background
+from providers.replies import plain_error
 
 BODY_LIMITS = (settings.MAX_BODY_BYTES, 60)  # bytes and seconds
 CONNECTION_TEST_BODY_LIMITS = (16 * 1024, 5)
@@ -45,8 +46,8 @@ class App:
         except asgi_io.ClientDisconnectedError:
             return
         except RequestError as error:
-            error_body = orjson.dumps({"error": {"code": error.code, "message": error.message}})
-            await asgi_io.send_json(send, error.status, error_body, [(b"connection", b"close")])
+            status, error_body = plain_error(error.status, error.code, error.message)
+            await asgi_io.send_json(send, status, orjson.dumps(error_body), [(b"connection", b"close")])
             return
         scope = {**scope, "path": settings.PREFIX + path, "engine": self.engine}
         await self._django(scope, asgi_io.replay_body(body, receive), send)  # type: ignore[arg-type]

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated, Self
 
-from django.utils import timezone
 from ninja.errors import AuthenticationError
 from pydantic import AliasPath, AwareDatetime, Field
 
@@ -50,8 +49,7 @@ class MemberResponse(ResponseBody):
 
     @classmethod
     def of_each(cls, *listed: Member) -> list[Self]:
-        used = budgets.credits_used([member.pk for member in listed], timezone.now().date())
-        return [cls.from_object(member, used=used[member.pk]) for member in listed]
+        return [cls.from_object(member, used=used) for member, used in budgets.with_credits_used(listed)]
 
 
 class LinkResponse(ResponseBody):

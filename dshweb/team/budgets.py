@@ -11,9 +11,7 @@ from dshweb.core.causes import CallError, Cause
 from dshweb.team import sql
 from dshweb.team.models import Member
 
-# For other domains, which do not import our `sql`.
-credits_used = sql.credits_used
-charge = sql.add_credits
+charge = sql.add_credits  # for other domains, which do not import our `sql`
 
 
 def next_day(day: date) -> datetime:
@@ -24,8 +22,13 @@ def next_month(day: date) -> datetime:
     return datetime.combine((day.replace(day=1) + timedelta(days=32)).replace(day=1), time(), UTC)
 
 
+def with_credits_used(members: Collection[Member]) -> list[tuple[Member, sql.CreditsUsed]]:
+    used = sql.credits_used([member.pk for member in members], timezone.now().date())
+    return [(member, used[member.pk]) for member in members]
+
+
 def credits_used_by(member: Member) -> sql.CreditsUsed:
-    return credits_used([member.pk], timezone.now().date())[member.pk]
+    return with_credits_used([member])[0][1]
 
 
 class BatchBudgets:
@@ -35,7 +38,7 @@ class BatchBudgets:
         self._now = now
         self._today = now.date()
         limited = {m.pk for m in members if m.daily_credits is not None or m.monthly_credits is not None}
-        self._used = credits_used(limited, self._today)
+        self._used = sql.credits_used(limited, self._today)
         self._reserved: Counter[tuple[int, date]] = Counter()
 
     def check(self, member: Member, credits: int) -> None:

@@ -20,8 +20,7 @@ RESET_LIFETIME = timedelta(days=1)
 
 def site_url(request: HttpRequest) -> str:
     """Where people reach this server, without a closing slash."""
-    origin = settings.PUBLIC_URL.origin if settings.PUBLIC_URL else f"{request.scheme}://{request.get_host()}"
-    return f"{origin}{settings.PREFIX}"
+    return str(settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}")
 
 
 def join_url(request: HttpRequest, code: str) -> str:

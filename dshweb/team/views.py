@@ -21,8 +21,7 @@ from dshweb.team.permissions import Permission, may
 
 def list_members(request: PageRequest) -> HttpResponse:
     page = Paginator(members.active(), 100).get_page(request.GET.get("page"))
-    used = budgets.credits_used([member.pk for member in page], timezone.now().date())
-    context = {"page": page, "rows": [(member, used[member.pk]) for member in page], "roles": Role.choices}
+    context = {"page": page, "rows": budgets.with_credits_used(page), "roles": Role.choices}
     return render(request, "team/index.html", context | _links_context(request))
 
 

@@ -26,7 +26,7 @@ LEAST = {
     """,
     "editor": """
         entry-new entry entry-check entry-live entry-probe entry-switch entry-delete pool pool-live
-        list_plugins list_entries create_entry get_snapshot switch_entry delete_entry mutate probe_entry get_pool
+        list_plugins list_entries create_entry get_entry switch_entry delete_entry mutate probe_entry get_pool
         plugins entry-part entry-find entry-history entry-restore entry-export setup-import setup-preview
         list_revisions restore export_entry import_setup
     """,

@@ -8,13 +8,12 @@ The gateway stays fast by writing in batches.
 import secrets
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
 
-from django.core.cache.backends.db import DatabaseCache
 from django.db import transaction
 
 from dshweb.core.db.sql import fetch_all
 
+# The column `attempts` holds the last ledger id that was handed out.
 _TAKE_LOCK = """
     INSERT INTO db_writelock (id, version, attempts) VALUES (1, %s, %s)
     ON CONFLICT (id) DO UPDATE SET
@@ -40,15 +39,3 @@ def write_and_notify_workers() -> AbstractContextManager[range]:
 def current_config_version() -> str:
     rows = fetch_all("SELECT version FROM db_writelock")
     return rows[0][0] if rows else ""
-
-
-class LockedCache(DatabaseCache):
-    """Without the write lock, two workers can both `add` one key, and a failed write goes unnoticed."""
-
-    def add(self, *args: Any, **kwargs: Any) -> bool:
-        with write_lock():
-            return super().add(*args, **kwargs)
-
-    def set(self, *args: Any, **kwargs: Any) -> None:
-        with write_lock():
-            super().set(*args, **kwargs)

@@ -26,14 +26,14 @@ def create_entry(request: ApiRequest, body: schemas.NewEntry) -> EntryResponse:
 
 
 @router.get("/entries/{row_id}", auth=EDIT)
-def get_snapshot(request: ApiRequest, row_id: str) -> EntryResponse:
+def get_entry(request: ApiRequest, row_id: str) -> EntryResponse:
     return EntryResponse.of(loading.get_snapshot(row_id), request.auth)
 
 
 @router.patch("/entries/{row_id}", auth=EDIT)
 def switch_entry(request: ApiRequest, row_id: str, body: schemas.Switch) -> EntryResponse:
-    enabled = loading.get_snapshot(row_id).enabled if body.enabled is None else body.enabled
-    return EntryResponse.of(store.switch(row_id, enabled, seen=body.expected_revision, by=request.auth), request.auth)
+    entry = store.switch(row_id, body.enabled, seen=body.expected_revision, by=request.auth)
+    return EntryResponse.of(entry, request.auth)
 
 
 @router.delete("/entries/{row_id}", auth=EDIT, response={204: None})

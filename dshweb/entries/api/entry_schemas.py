@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import AliasPath, Field, model_validator
 
-from dshweb.core.api import ABSENT, RequestBody, ResponseBody
+from dshweb.core.api import ABSENT, NullIfEmpty, RequestBody, ResponseBody
 from dshweb.entries import store
 from dshweb.entries.snapshots import KeySource, Snapshot
 from dshweb.schemaforms.documents import MISSING, Config, ConfigPath, value_at
@@ -76,19 +76,16 @@ class EntryResponse(ResponseBody):
     available: bool = Field(description="It is on, and its base URL is allowed")
     ready: bool = Field(description="It is available and has any key that it needs; without a vendor, on and valid")
     key_source: KeySource | None = Field(description="Null if it has no vendor")
-    obstacle: str | None = Field(description="Why its base URL cannot be used")
+    obstacle: NullIfEmpty = Field(validation_alias="base_url_problem", description="Why its base URL cannot be used")
 
     @classmethod
     def of(cls, entry: Snapshot, viewer: Member) -> Self:
         """The entry without its secrets. Of each secret field, the response says only whether it is set."""
         marks = entry.plugin.marks
         secret_paths = dict.fromkeys([*entry.secret_paths, *unset_secret_paths(entry.plugin.shape, marks, entry.value)])
-        return cls(
-            id=entry.id,
+        return cls.from_object(
+            entry,
             plugin=entry.plugin.name,
-            enabled=entry.enabled,
-            shared=entry.shared,
-            revision=entry.revision,
             value=marks.withhold(entry.value),
             base=marks.withhold(entry.base),
             user=marks.withhold(entry.user),
@@ -97,10 +94,7 @@ class EntryResponse(ResponseBody):
                 for path in secret_paths
             ],
             writable=store.may_write(viewer, entry),
-            available=entry.available,
-            ready=entry.ready,
             key_source=entry.key_source if entry.plugin.vendor else None,
-            obstacle=entry.base_url_problem or None,
         )
 
 
@@ -135,7 +129,7 @@ class ConnectionTestResponse(ResponseBody):
     ok: bool
     message: str
     milliseconds: int
-    key: str | None = Field(description="The mask of the last key that was tried")
+    key: NullIfEmpty = Field(description="The mask of the last key that was tried")
     mode: KeySource
     credits: int
     attempts: list[ConnectionTestAttemptResponse]
@@ -151,5 +145,4 @@ class ConnectionTestResponse(ResponseBody):
         fields = result.results.as_json() if result.results else {}
         if failure := result.failure:
             fields = {"code": failure.advice.code, "cause": failure.cause, "remedy": failure.remedy}
-        fields |= {"message": result.message, "key": result.key or None, "credits": result.credits}
         return cls.from_object(result, ok=failure is None, mode=result.entry.key_source, **fields)

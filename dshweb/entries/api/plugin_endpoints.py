@@ -8,14 +8,14 @@ from ninja import Status
 from ninja.params.functions import Query as QueryParameter
 from pydantic import Field
 
-from dshweb.core.api import EDIT, SERVER, ApiRequest, ApiRouter, RequestBody, ResponseBody
+from dshweb.core.api import EDIT, SERVER, ApiRequest, ApiRouter, NullIfEmpty, RequestBody, ResponseBody
 from dshweb.core.errors import InvalidInputError
 from dshweb.dsh.sharing import ids_withdrawn_by
 from dshweb.entries import plugin_import, plugins
 from dshweb.entries.plugin_import import PluginCandidate
 from dshweb.entries.plugins import Plugin
 from dshweb.schemaforms import schema_files
-from dshweb.schemaforms.documents import ConfigPath, InvalidConfigError
+from dshweb.schemaforms.documents import ConfigPath, by_name
 
 router = ApiRouter()
 
@@ -33,14 +33,13 @@ class PluginResponse(ResponseBody):
     name: str
     vendor: str | None = Field(description="Null for a plugin whose entries only hold settings")
     built_in: bool
-    package: str | None = Field(description="Its npm package, if that is known")
+    package: NullIfEmpty = Field(description="Its npm package, if that is known")
     document: dict[str, Any] = Field(alias="schema", description="The JSON Schema of its settings")
 
     @classmethod
     def of(cls, plugin: Plugin, **fields: Any) -> Self:
         vendor = plugin.vendor.id if plugin.vendor else None
-        fields |= {"vendor": vendor, "built_in": not plugin.is_imported, "package": plugin.package or None}
-        return cls.from_object(plugin, **fields)
+        return cls.from_object(plugin, vendor=vendor, built_in=not plugin.is_imported, **fields)
 
 
 class InvalidEntryResponse(ResponseBody):
@@ -64,11 +63,7 @@ class SchemaEffectsResponse(ResponseBody):
     def fields_for(candidates: list[PluginCandidate]) -> dict[str, Any]:
         entries = [effect.after for candidate in candidates for effect in candidate.effects]
         return {
-            "invalid_entries": [
-                {"id": entry.id, "fields": InvalidConfigError(entry.problems).fields}
-                for entry in entries
-                if entry.problems
-            ],
+            "invalid_entries": [{"id": each.id, "fields": by_name(each.problems)} for each in entries if each.problems],
             "withdrawn_entries": ids_withdrawn_by(candidates),
             "changed_defaults": [
                 {"plugin": each.name, **asdict(change)} for each in candidates for change in each.changed_defaults

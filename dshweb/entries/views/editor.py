@@ -21,6 +21,7 @@ from dshweb.entries.loading import get_snapshot
 from dshweb.entries.snapshots import Snapshot
 from dshweb.entries.views.entry_pages import status_context
 from dshweb.entries.views.posted_form import PostedEntryForm, build_form, locate_problems
+from dshweb.schemaforms.documents import summarize
 from dshweb.schemaforms.rendering import DEFAULT_FIELD_BUDGET, MAX_FIELD_BUDGET, FieldBudget, RenderedField
 from dshweb.schemaforms.submissions import Submission
 from dshweb.search import connection_test
@@ -61,8 +62,7 @@ def test_connection(request: PageRequest, row_id: str) -> HttpResponse:
     try:
         posted.make_draft()
     except InvalidInputError as error:  # refuse it under the form's own labels
-        listed = [f"{problem.label}: {problem.message}".removeprefix(": ") for problem in posted.problems_from(error)]
-        raise InvalidInputError(" ".join(listed[:10])) from None
+        raise InvalidInputError(summarize((each.label, each.message) for each in posted.problems_from(error))) from None
     draft = connection_test.prepare(posted.saved, posted.edits, fields["key"])
     unsaved_key = draft.value.get("apiKey") not in (None, posted.saved.value.get("apiKey"))
     outcome = run_on_engine(request, connection_test.run, draft, fields["query"], by=request.user)

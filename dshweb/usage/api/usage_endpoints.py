@@ -56,13 +56,13 @@ class AuditQuery(PagedQuery):
 
 @router.get("/usage", auth=SEE)
 def get_usage(request: ApiRequest, query: Query[UsageQuery]) -> schemas.UsageResponse:
-    return schemas.UsageResponse.of_summary(reports.summarize(reports.RANGES[query.range], query.to_filters(request)))
+    return schemas.UsageResponse.of(reports.summarize(reports.RANGES[query.range], query.to_filters(request)))
 
 
 @router.get("/usage/days", auth=SEE)
 def list_daily_totals(request: ApiRequest, query: Query[DaysQuery]) -> list[schemas.DayTotalsResponse]:
     days = reports.daily_totals(query.to_filters(request))
-    return [schemas.DayTotalsResponse.of(totals, day=start.date()) for start, totals in days]
+    return [schemas.DayTotalsResponse.from_object(totals, day=start.date()) for start, totals in days]
 
 
 @router.get("/forecasts", auth=SEE)

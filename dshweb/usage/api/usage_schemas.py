@@ -1,15 +1,14 @@
 """The usage API's answers. The CSV exports have the same fields as their columns."""
 
 from datetime import date, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, AliasPath, Field
 
-from dshweb.core.api import Number, ResponseBody
+from dshweb.core.api import NullIfEmpty, Number, ResponseBody
 from dshweb.team.models import AuditEvent
 from dshweb.usage.models import Attempt, Call
 from dshweb.usage.reports import UsageSummary
-from dshweb.usage.totals import CallTotals
 
 
 def _rounded(digits: int) -> AfterValidator:
@@ -20,12 +19,9 @@ class TotalsResponse(ResponseBody):
     calls: int
     failures: int
     credits: int
-    mean_milliseconds: int | None = Field(description="The vendor's mean time over the answered calls")
-
-    @classmethod
-    def of(cls, totals: CallTotals, **fields: Any) -> Self:
-        sums = {"calls": totals.calls, "failures": totals.failures, "credits": totals.credits}
-        return cls(**sums, mean_milliseconds=totals.mean_latency, **fields)
+    mean_milliseconds: int | None = Field(
+        validation_alias="mean_latency", description="The vendor's mean time over the answered calls"
+    )
 
 
 class PeriodTotalsResponse(TotalsResponse):
@@ -45,19 +41,18 @@ class MemberTotalsResponse(TotalsResponse):
 
 
 class UsageResponse(TotalsResponse):
-    p95_milliseconds: int | None
+    p95_milliseconds: int | None = Field(validation_alias="slow_latency")
     series: list[PeriodTotalsResponse]
     entries: list[EntryTotalsResponse]
     members: list[MemberTotalsResponse]
 
     @classmethod
-    def of_summary(cls, summary: UsageSummary) -> Self:
-        return cls.of(
+    def of(cls, summary: UsageSummary) -> Self:
+        return cls.from_object(
             summary.total,
-            p95_milliseconds=summary.total.slow_latency,
-            series=[PeriodTotalsResponse.of(totals, start=start) for start, totals in summary.series],
-            entries=[EntryTotalsResponse.of(totals, entry=name) for name, totals in summary.entries],
-            members=[MemberTotalsResponse.of(totals, member=name) for name, totals in summary.members],
+            series=[PeriodTotalsResponse.from_object(totals, start=start) for start, totals in summary.series],
+            entries=[EntryTotalsResponse.from_object(totals, entry=name) for name, totals in summary.entries],
+            members=[MemberTotalsResponse.from_object(totals, member=name) for name, totals in summary.members],
         )
 
 
@@ -87,8 +82,8 @@ class ForecastResponse(ResponseBody):
 
 class AttemptResponse(ResponseBody):
     id: int
-    call: int
-    at: datetime
+    call: int = Field(validation_alias="call_id")
+    at: datetime = Field(validation_alias="started_at")
     member: str
     via: str
     entry: str
@@ -99,44 +94,30 @@ class AttemptResponse(ResponseBody):
     milliseconds: int
     credits: int
     key_id: int | None = Field(None, description="Left out for those who may not see keys")
-    key: str | None = Field(None, description="The key's mask. Left out for those who may not see keys")
+    key: NullIfEmpty = Field(None, description="The key's mask. Left out for those who may not see keys")
 
     @classmethod
     def of(cls, call: Call, attempt: Attempt, *, with_key: bool) -> Self:
-        key: dict[str, Any] = {"key_id": attempt.key_id, "key": attempt.credential or None} if with_key else {}
-        return cls(
-            id=attempt.pk,
-            call=call.pk,
-            at=attempt.started_at,
-            member=call.member.name,
-            via=call.via,
-            entry=attempt.entry,
-            fallback=attempt.fallback,
-            operation=call.operation,
-            outcome=attempt.outcome,
-            status=attempt.status,
-            milliseconds=attempt.milliseconds,
-            credits=attempt.credits,
-            **key,
-        )
+        of_call = {"member": call.member.name, "via": call.via, "operation": call.operation}
+        response = cls.from_object(attempt, key=attempt.credential, **of_call)
+        if not with_key:
+            response.model_fields_set.difference_update({"key_id", "key"})  # which leaves them out of the JSON
+        return response
 
 
 class CallResponse(ResponseBody):
     id: int
     outcome: str = Field(description="`ok`, `pending`, or the cause that the caller was given")
     credits: int
-    token: str | None = Field(description="The token's name. Null for a connection test, and for calls made by 0.1.0")
+    token: NullIfEmpty = Field(description="The token's name. Null for a connection test, and for calls made by 0.1.0")
     token_id: int | None
     attempts: list[AttemptResponse] = Field(description="A call that had none is shown with one that was not sent")
 
     @classmethod
     def of(cls, call: Call, attempts: list[Attempt], *, with_key: bool) -> Self:
-        return cls.from_object(
-            call,
-            credits=sum(attempt.credits for attempt in attempts),
-            token=call.token_name or None,
-            attempts=[AttemptResponse.of(call, attempt, with_key=with_key) for attempt in attempts],
-        )
+        listed = [AttemptResponse.of(call, attempt, with_key=with_key) for attempt in attempts]
+        credits = sum(attempt.credits for attempt in attempts)
+        return cls.from_object(call, credits=credits, token=call.token_name, attempts=listed)
 
 
 class CallsResponse(ResponseBody):
@@ -154,10 +135,7 @@ class AuditEventResponse(ResponseBody):
 
     @classmethod
     def of(cls, event: AuditEvent) -> Self:
-        member = event.actor.name if event.actor else None
-        return cls(
-            id=event.pk, at=event.at, member=member, action=event.action, target=event.target, detail=event.detail
-        )
+        return cls.from_object(event, member=event.actor.name if event.actor else None)
 
 
 class AuditEventsResponse(ResponseBody):

@@ -41,7 +41,7 @@ def export_events(filters: ActivityFilter) -> StreamingHttpResponse:
 
 
 def export_days(filters: ActivityFilter) -> StreamingHttpResponse:
-    rows = (DayTotalsResponse.of(totals, day=start.date()) for start, totals in reports.daily_totals(filters))
+    rows = (DayTotalsResponse.from_object(totals, day=start.date()) for start, totals in reports.daily_totals(filters))
     return _download("daily-totals", ["day", *TotalsResponse.model_fields], rows)
 
 
