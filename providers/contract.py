@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
-from providers.replies import BadRequestError, Json, MalformedReplyError, Reply, error_text, plain_error
+from providers.replies import BadRequestError, Json, MalformedReplyError, Reply, dig, error_text, plain_error
 from providers.results import FetchedPage, SearchResults, UsageReport
 from providers.secret import Secret
 
@@ -44,6 +44,11 @@ LIMITS = {
     Operation.CRAWL: RequestLimits(160, 32 * MIB),
     Operation.USAGE: RequestLimits(10, MIB),
 }
+
+
+class RateLimit(NamedTuple):
+    calls: int
+    seconds: float
 
 
 @dataclass(slots=True)
@@ -120,6 +125,7 @@ class VendorFailure:
     may_suspend_key: bool = True  # if False, the key stays in use whatever the verdict
     refusal_shows_in_usage: bool = True  # False if usage reports still show credit while searches are refused
     was_billed: bool = False  # the vendor did the work but had nothing to give, so `VendorRequest.cost` applies
+    max_query_length: int | None = None  # set if it refused a query as too long: the most characters that it takes
 
     @classmethod
     def from_reply(
@@ -187,6 +193,10 @@ class Vendor(ABC):
     client_key_fields: tuple[str, ...] = ()  # where its clients may put a key, apart from the usual places
     keys_page = ""  # where people get a key
     meter = Meter()
+    usual_seconds = 1.5  # how long a search takes, until dshweb has timed some
+    max_query_length: int | None = None  # in characters
+    # Each documented rate, of any plan. An operation that is not listed counts against the rate of searches.
+    rate_limits: Mapping[Operation, Sequence[RateLimit]] = {}
 
     @property
     def folder(self) -> Path:
@@ -237,6 +247,10 @@ class Vendor(ABC):
         """The methods and paths that the gateway serves in this vendor's own format."""
         return {}
 
+    def holds_results(self, reply: Reply) -> bool:
+        """Whether a successful reply from a native endpoint has results and no errors, and so is worth caching."""
+        return bool(dig(reply.json, "results"))
+
     def tools(self) -> Mapping[str, VendorTool]:
         """The extra tools that this vendor's tools-only plugin offers, by name."""
         return {}
@@ -244,6 +258,10 @@ class Vendor(ABC):
     def format_error(self, status: int, code: str, message: str) -> tuple[int, Json]:
         """The status and body of one of the gateway's own errors, as this vendor's clients expect them."""
         return plain_error(status, code, message)
+
+    def limited_as(self, operation: Operation) -> Operation:
+        """The operation whose rate limit this one counts against."""
+        return operation if operation in self.rate_limits else Operation.SEARCH
 
     def owns(self, url: str) -> bool:
         """Whether the URL is on one of the vendor's own hosts."""

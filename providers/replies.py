@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -51,8 +52,10 @@ class Reply:
 
     @property
     def retry_after(self) -> float | None:
-        """Seconds to wait, from a `Retry-After` header in either of its forms."""
-        header = self.headers.get("retry-after", "")
+        """Seconds to wait, from a `Retry-After` header in either of its forms, or else from `X-RateLimit-Reset`."""
+        header = self.headers.get("retry-after")
+        if header is None:
+            return self.seconds_to_reset
         try:
             seconds = float(header)
         except ValueError:
@@ -61,6 +64,17 @@ class Reply:
             except (ValueError, TypeError):
                 return None
         return max(0.0, seconds) if math.isfinite(seconds) else None
+
+    @property
+    def seconds_to_reset(self) -> float | None:
+        """How long until the vendor takes another call, if its `X-RateLimit` headers say that it takes none now."""
+        if self.headers.get("x-ratelimit-remaining") != "0":
+            return None
+        try:
+            seconds = float(self.headers.get("x-ratelimit-reset", "")) - time.time()
+        except ValueError:
+            return None
+        return seconds if 0 < seconds < math.inf else None
 
 
 def dig(value: Any, *path: str) -> Any:

@@ -12,7 +12,7 @@ _BLANK_OR_CONTROL = re.compile(r"[\x00-\x20\x7f\\]")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
-@dataclass(slots=True)
+@dataclass
 class Source:
     url: str
     title: str = ""
@@ -24,18 +24,21 @@ class Source:
         return {name: value for name, value in fields.items() if value}
 
 
-@dataclass(slots=True)
+@dataclass
 class SearchResults:
     sources: list[Source]
     truncated: bool
     content: str = ""
+    shortened_query: str = ""  # what was searched for, if the query was too long and was cut
 
     def as_json(self) -> Json:
         answer = {"content": self.content} if self.content else {}
+        if self.shortened_query:
+            answer["shortenedQuery"] = self.shortened_query
         return {"sources": [source.as_json() for source in self.sources], **answer, "truncated": self.truncated}
 
 
-@dataclass(slots=True)
+@dataclass
 class FetchedPage:
     url: str
     content: str

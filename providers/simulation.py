@@ -18,6 +18,23 @@ import orjson
 
 
 @dataclass
+class SimulatedRate:
+    """A limit of `calls` in any `seconds`. A refused call does not count, and is not told how long to wait."""
+
+    calls: int
+    seconds: float = 1
+    _admitted: deque[float] = field(default_factory=deque)
+
+    def admits(self, now: float) -> bool:
+        while self._admitted and self._admitted[0] <= now - self.seconds:
+            self._admitted.popleft()
+        if len(self._admitted) < self.calls:
+            self._admitted.append(now)
+            return True
+        return False
+
+
+@dataclass
 class SimulatedAccount:
     limit: float
     used: float = 0
@@ -31,6 +48,7 @@ class SimulatedKey:
     used: float = 0
     limit: float | None = None
     retry_after: int | None = None  # while set, the key is rate-limited
+    rate: SimulatedRate | None = None  # keys that share one share its limit
 
     def can_pay(self, amount: float) -> bool:
         within_key_limit = self.limit is None or self.used + amount <= self.limit
@@ -72,7 +90,9 @@ class Simulator(ABC):
         self.keys: dict[str, SimulatedKey] = {}
         self.requests: deque[SimulatedRequest] = deque(maxlen=10_000)
         self.answered = 0  # billable calls that succeeded
+        self.too_fast = 0  # calls that a key's rate refused
         self.delay = 0.0
+        self.refusal_delay = 0.0  # a vendor's limiter stands in front of its search, and so answers sooner
         self.prefix = ""  # the path that a proxy mounts it under
         self.url = ""
         self._scripted: deque[tuple[str | None, SimulatedResponse]] = deque()
@@ -81,6 +101,9 @@ class Simulator(ABC):
 
     @abstractmethod
     def routes(self) -> Routes: ...
+
+    def rate_limit_error(self) -> SimulatedResponse:
+        return SimulatedResponse(429)
 
     def unknown_path(self) -> SimulatedResponse:
         return SimulatedResponse(404, {"detail": "Not Found"})
@@ -115,6 +138,9 @@ class Simulator(ABC):
         mounted = request.path.startswith(self.prefix)
         request.path = request.path.removeprefix(self.prefix) or "/"
         self.requests.append(request)
+        if refusal := self._refuse_if_too_fast(request):
+            time.sleep(self.refusal_delay)
+            return refusal
         time.sleep(self.delay)
         with self._lock:
             for key, response in self._scripted:
@@ -123,6 +149,18 @@ class Simulator(ABC):
                     return response
             route = self.routes().get((request.method, request.path))
             return route(request) if route and mounted else self.unknown_path()
+
+    def _refuse_if_too_fast(self, request: SimulatedRequest) -> SimulatedResponse | None:
+        key = self.keys.get(request.key)
+        if key is None or request.path.endswith(("/usage", "balance")):
+            return None
+        if key.retry_after is not None:
+            return replace(self.rate_limit_error(), headers={"Retry-After": str(key.retry_after)})
+        with self._lock:
+            if key.rate is None or key.rate.admits(time.monotonic()):
+                return None
+            self.too_fast += 1
+        return self.rate_limit_error()
 
     def start(self, port: int = 0, tls: SSLContext | None = None) -> Self:
         self._server = _SimulatorServer(("127.0.0.1", port), _SimulatorHandler)

@@ -17,12 +17,13 @@ class DeepSeekSimulator(Simulator):
     def routes(self) -> Routes:
         return {("POST", "/messages"): self.messages, ("GET", "/user/balance"): self.balance}
 
+    def rate_limit_error(self) -> SimulatedResponse:
+        return error(429, "Rate limit reached")
+
     def messages(self, request: SimulatedRequest) -> SimulatedResponse:
         key = self.keys.get(request.key)
         if key is None:
             return error(401, "Authentication Fails, Your api key is invalid")
-        if key.retry_after is not None:
-            return error(429, "Rate limit reached", **{"Retry-After": str(key.retry_after)})
         if not key.can_pay(1):
             return error(402, "Insufficient Balance")
         if "anthropic-version" not in request.headers:

@@ -38,6 +38,7 @@ class DeepSeek(Vendor):
     key_variables = ("DEEPSEEK_API_KEY",)
     keys_page = "https://platform.deepseek.com"
     meter = Meter("balance")  # a search is paid for in tokens, so it has no list price
+    usual_seconds = 15
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         return {"x-api-key": key.reveal(), "Authorization": f"Bearer {key.reveal()}"} if key else {}

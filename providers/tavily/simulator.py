@@ -40,6 +40,9 @@ class TavilySimulator(Simulator):
             ("GET", "/usage"): self.usage,
         }
 
+    def rate_limit_error(self) -> SimulatedResponse:
+        return error(429, "Too many requests.")
+
     def search(self, request: SimulatedRequest) -> SimulatedResponse:
         body = request.body
         if not isinstance(body.get("query"), str):
@@ -100,8 +103,6 @@ class TavilySimulator(Simulator):
             return error(401, "Unauthorized: missing or invalid API key.")
         if key.account.disabled:
             return error(402, "Your account is disabled because of an unpaid balance.")
-        if key.retry_after is not None:
-            return error(429, "Too many requests.", **{"Retry-After": str(key.retry_after)})
         if keyless and not key.can_pay(credits):
             refusal = {"code": "daily_cap_reached", "message": "Keyless allowance used.", "retry_after_seconds": 900}
             return SimulatedResponse(429, {"error": refusal})

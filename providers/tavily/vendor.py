@@ -1,5 +1,6 @@
 """Tavily: search, extract, map and crawl, paid in monthly credits."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -15,6 +16,7 @@ from providers.contract import (
     NativeEndpoint,
     Operation,
     QueryParams,
+    RateLimit,
     Vendor,
     VendorConfig,
     VendorFailure,
@@ -29,6 +31,7 @@ from providers.secret import Secret
 from providers.tavily import prices, tools
 
 _CREDIT_PRICE = Money(Decimal("0.008"), "USD")  # the pay-as-you-go price
+_QUERY_TOO_LONG = re.compile(r"Query is too long\D*([1-9]\d{0,5})")
 _CHUNK_BREAK = " [...] "
 # For the connection test of a `dsh-tavily` entry, which has no search settings of its own.
 _SEARCH_DEFAULTS: Json = {"maxResults": 5, "searchDepth": "basic", "chunksPerSource": 3, "snippetChars": 1600}
@@ -47,6 +50,8 @@ class Tavily(Vendor):
         "credits", "month", max_checks=10, per_seconds=600, list_prices=dict.fromkeys(Operation, _CREDIT_PRICE)
     )
     keyless = frozenset({Operation.SEARCH, Operation.FETCH})
+    max_query_length = 1500
+    rate_limits = {Operation.SEARCH: [RateLimit(100, 60), RateLimit(1000, 60)], Operation.CRAWL: [RateLimit(100, 60)]}
 
     def headers(self, key: Secret | None) -> dict[str, str]:
         return super().headers(key) if key else {"X-Tavily-Access-Mode": "keyless"}
@@ -88,6 +93,8 @@ class Tavily(Vendor):
             return None
         # A 402 is an account that is disabled over an unpaid bill, while its usage report still shows credit.
         failure = VendorFailure.from_reply(verdict, reply, refusal_shows_in_usage=reply.status != 402)
+        if too_long := _QUERY_TOO_LONG.search(failure.message):  # the limit has changed before, so believe the reply
+            return replace(failure, max_query_length=int(too_long[1]))
         keyless_wait = number(dig(reply.json, "error", "retry_after_seconds"))
         return replace(failure, retry_after=keyless_wait) if keyless_wait else failure
 
@@ -101,6 +108,9 @@ class Tavily(Vendor):
             ("POST", "/map"): self._priced_by_page(Operation.MAP, "/map", prices.site_map, prices.page_limit),
             ("POST", "/crawl"): self._priced_by_page(Operation.CRAWL, "/crawl", prices.crawl, prices.page_limit),
         }
+
+    def holds_results(self, reply: Reply) -> bool:
+        return super().holds_results(reply) and not reply.json.get("failed_results")
 
     def tools(self) -> Mapping[str, VendorTool]:
         native_endpoints = self.native_endpoints()

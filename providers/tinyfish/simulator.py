@@ -21,6 +21,9 @@ class TinyFishSimulator(Simulator):
             ("GET", "/usage"): self.usage,
         }
 
+    def rate_limit_error(self) -> SimulatedResponse:
+        return error(429, "RATE_LIMIT_EXCEEDED", "Too many requests.")
+
     def search(self, request: SimulatedRequest) -> SimulatedResponse:
         query = request.query.get("query", "")
         if not query or request.query.get("domain_type", "web") not in ("web", "news", "research_paper"):
@@ -54,8 +57,6 @@ class TinyFishSimulator(Simulator):
         key = self.keys.get(request.key)
         if key is None:
             return error(401, "INVALID_API_KEY" if request.key else "MISSING_API_KEY", "The API key is not valid.")
-        if key.retry_after is not None:
-            return error(429, "RATE_LIMIT_EXCEEDED", "Too many requests.", **{"Retry-After": str(key.retry_after)})
         if not key.can_pay(searches):
             return error(429, "RATE_LIMIT_EXCEEDED", "Free allowance used.", {"reason": "free_allowance_exhausted"})
         key.pay(searches)

@@ -9,6 +9,7 @@ from providers.contract import (
     NativeEndpoint,
     Operation,
     QueryParams,
+    RateLimit,
     Vendor,
     VendorConfig,
     VendorFailure,
@@ -35,6 +36,7 @@ class TinyFish(Vendor):
     keys_page = "https://agent.tinyfish.ai"
     # Fetches draw on an allowance of their own. The price beyond the free allowance is not published.
     meter = Meter("calls", "day", max_checks=60, per_seconds=60, uncounted=frozenset({Operation.FETCH}))
+    rate_limits = {Operation.SEARCH: [RateLimit(30, 60)], Operation.FETCH: [RateLimit(150, 60)]}
 
     def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         def read(reply: Reply) -> SearchResults:  # TinyFish takes no result count, so the list is cut here
@@ -72,6 +74,9 @@ class TinyFish(Vendor):
             ("GET", "/v1/search"): NativeEndpoint(Operation.SEARCH, self._relay_search),
             ("POST", "/v1/fetch"): NativeEndpoint(Operation.FETCH, self._relay_fetch),
         }
+
+    def holds_results(self, reply: Reply) -> bool:
+        return super().holds_results(reply) and not reply.json.get("errors")
 
     def _relay_search(self, config: VendorConfig, query: QueryParams, body: Json) -> VendorRequest[bytes]:
         limits = limits_for_pages("fetch" in dict(query))

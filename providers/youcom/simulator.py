@@ -18,6 +18,9 @@ class YouComSimulator(Simulator):
             ("GET", "/v1/billing/account_balance"): self.balance,
         }
 
+    def rate_limit_error(self) -> SimulatedResponse:
+        return SimulatedResponse(429, {"message": "Too Many Requests"})
+
     def unknown_path(self) -> SimulatedResponse:
         return SimulatedResponse(403, {"message": "Missing Authentication Token"})
 
@@ -65,8 +68,6 @@ class YouComSimulator(Simulator):
         key = self.keys.get(request.key)
         if key is None:
             return SimulatedResponse(403, {"message": "Forbidden"})
-        if key.retry_after is not None:
-            return SimulatedResponse(429, {"message": "Too Many Requests"}, {"Retry-After": str(key.retry_after)})
         if key.limit is not None and key.used + cents > key.limit:
             return SimulatedResponse(429, {"error": "spend_cap_exceeded"})
         if not key.can_pay(cents):

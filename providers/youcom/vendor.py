@@ -14,6 +14,7 @@ from providers.contract import (
     NativeEndpoint,
     Operation,
     QueryParams,
+    RateLimit,
     Vendor,
     VendorConfig,
     VendorFailure,
@@ -53,6 +54,7 @@ class YouCom(Vendor):
     key_variables = ("YDC_API_KEY",)
     keys_page = "https://you.com/platform/api-keys"
     meter = Meter("balance", list_prices=_LIST_PRICES, search_pays_for_pages=True)
+    rate_limits = {Operation.SEARCH: [RateLimit(10, 1)], Operation.FETCH: [RateLimit(10, 1)]}
 
     def search(self, config: VendorConfig, query: str, limit: int | None) -> VendorRequest[SearchResults]:
         count = limit or config.get("numResults")
@@ -100,6 +102,12 @@ class YouCom(Vendor):
             ("POST", "/v1/search"): NativeEndpoint(Operation.SEARCH, partial(self._relay_search, "POST")),
             ("POST", "/v1/contents"): NativeEndpoint(Operation.FETCH, self._relay_contents),
         }
+
+    def holds_results(self, reply: Reply) -> bool:
+        if not isinstance(reply.json, list):
+            return bool(_results(reply))
+        pages = objects(reply.json)
+        return bool(pages) and all(page.get("markdown") or page.get("html") for page in pages)
 
     def _relay_search(
         self, method: Literal["GET", "POST"], config: VendorConfig, query: QueryParams, body: Json

@@ -4,12 +4,13 @@ from providers.nokey.simulator import NoKeySimulator, error
 
 
 class NoPrefixSimulator(NoKeySimulator):
+    def rate_limit_error(self):
+        return error("TOO_FAST", "Too many requests.")
+
     def answer(self, request, body):
         key = self.keys.get(request.key)
         if key is None:
             return error("BAD_KEY", "The key is not valid.")
-        if key.retry_after is not None:
-            return error("TOO_FAST", "Too many requests.", **{"Retry-After": str(key.retry_after)})
         if not key.can_pay(1):
             return error("NO_MONEY", "There is not enough money.")
         if not self.failure_code:
