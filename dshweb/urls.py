@@ -3,11 +3,11 @@
 from django.urls import include, path
 
 from dshweb.api import api
-from dshweb.core.views import error_pages, health
+from dshweb.core.views import error_pages, healthz
 from dshweb.core.views.access import ANYONE, page
 
 urlpatterns = [
-    page("healthz", health.health, "health", ANYONE),
+    page("healthz", healthz.health, "health", ANYONE),
     path("api/v1/", api.urls),
     path("", include("dshweb.usage.urls")),
     path("", include("dshweb.alerts.urls")),

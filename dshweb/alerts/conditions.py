@@ -13,7 +13,7 @@ from django.db.models import Sum
 from django.utils import timezone, translation
 
 from dshweb.alerts.models import IncidentKind
-from dshweb.core.causes import CallError, Cause
+from dshweb.core.causes import VENDOR_FAULTS, CallError, Cause
 from dshweb.entries import loading, pins, snapshots
 from dshweb.entries.models import Revision
 from dshweb.entries.snapshots import KeySource, Snapshot
@@ -22,9 +22,9 @@ from dshweb.pools.models import Key, KeyState
 from dshweb.routing import remedies
 from dshweb.routing.status import ServingStatus, TeamStatus
 from dshweb.team import budgets, members
-from dshweb.usage import forecasts, ledger
+from dshweb.usage import forecasts, ledger, observations
 from dshweb.usage.forecasts import Forecast
-from dshweb.usage.models import CONNECTION_TEST, OK, Attempt, Call
+from dshweb.usage.models import ANSWERED, CONNECTION_TEST, Attempt, Call
 from providers.contract import Operation
 from providers.replies import Json
 
@@ -42,18 +42,7 @@ MIN_FAILURES = 3
 ANSWERS_TO_RECOVER = 5
 LONG_RUN = 10  # after this many refusals in a row, even rate limits and bad requests are an incident
 
-_VENDOR_FAULTS = {
-    Cause.OUTAGE,
-    Cause.NOT_SEARCHED,
-    Cause.NOT_VENDOR_API,
-    Cause.DNS,
-    Cause.TLS,
-    Cause.UNREACHABLE,
-    Cause.DROPPED,
-    Cause.TIMEOUT,
-    Cause.BLOCKED_ADDRESS,
-    Cause.NOT_ENTITLED,
-}
+_VENDOR_FAULTS = VENDOR_FAULTS | {Cause.NOT_ENTITLED}
 _KEY_FAULTS = {Cause.WRONG_KEY, Cause.NO_CREDIT}  # a pool has alerts of its own for these
 
 OpenIncidents = Collection[tuple[str, str]]  # the kind and the subject of each
@@ -67,7 +56,7 @@ class Condition(NamedTuple):
 
 
 def find_conditions(opened: OpenIncidents) -> Iterator[Condition]:
-    status = TeamStatus(loading.list_entries(built_in_only=True))
+    status = observations.team_status(loading.list_entries(built_in_only=True))
     entries = [entry for entry in status.entries.values() if entry.enabled and entry.plugin.vendor]
     pools_in_use = {entry.pool_name for entry in entries if entry.key_source in (KeySource.POOL, KeySource.NONE)}
     yield from not_serving(status, opened)
@@ -178,14 +167,16 @@ def _vendor_failing(entry: Snapshot) -> Iterator[Condition]:
     newest_first = Attempt.objects.filter(entry=entry.id).select_related("call").order_by("-call_id", "-pk")
     attempts = list(newest_first[: 5 * RECENT_CALLS])
     latest = _last_of_each_call(attempts, _is_vendor_fault)
-    if not any(attempt.outcome == OK and attempt.started_at > since for attempt in attempts):
+    if not any(attempt.outcome in ANSWERED and attempt.started_at > since for attempt in attempts):
         with_refusals = _last_of_each_call(attempts, _is_refusal)
-        if len(with_refusals) >= LONG_RUN and all(attempt.outcome != OK for attempt in with_refusals[:LONG_RUN]):
+        if len(with_refusals) >= LONG_RUN and all(
+            attempt.outcome not in ANSWERED for attempt in with_refusals[:LONG_RUN]
+        ):
             latest = with_refusals
-    if [attempt.outcome for attempt in latest[:ANSWERS_TO_RECOVER]] == [OK] * ANSWERS_TO_RECOVER:
+    if sum(attempt.outcome in ANSWERED for attempt in latest[:ANSWERS_TO_RECOVER]) == ANSWERS_TO_RECOVER:
         return
     recent = [attempt for attempt in latest if attempt.started_at > since]
-    causes = [attempt.outcome for attempt in recent if attempt.outcome != OK]
+    causes = [attempt.outcome for attempt in recent if attempt.outcome not in ANSWERED]
     if len(causes) >= MIN_FAILURES and 2 * len(causes) >= len(recent):
         facts = {"entry": entry.id, "vendor": entry.vendor.name, "cause": causes[0]}
         remedy = _in_each_language(lambda: remedies.remedy_for(Cause(causes[0]), entry))
@@ -199,7 +190,7 @@ def _last_of_each_call(attempts: list[Attempt], is_failure: Callable[[Attempt], 
     """Each call's last attempt that was answered or is a failure. A connection test counts only if it passes."""
     by_call: dict[int, Attempt] = {}
     for attempt in attempts:
-        if attempt.outcome == OK or (is_failure(attempt) and attempt.call.via != CONNECTION_TEST):
+        if attempt.outcome in ANSWERED or (is_failure(attempt) and attempt.call.via != CONNECTION_TEST):
             by_call.setdefault(attempt.call_id, attempt)
     return list(by_call.values())[:RECENT_CALLS]
 

@@ -10,6 +10,7 @@ from dshweb.alerts import notices
 from dshweb.alerts.models import Incident, IncidentKind
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
+from dshweb.routing.health import Health
 from dshweb.routing.status import TeamStatus
 from providers.contract import Operation
 
@@ -29,6 +30,7 @@ class EntryStatus:
     state: EntryState
     reason: str
     serves: list[Operation]
+    health: Health | None  # of its searches, if it has a vendor
 
 
 def of_entries(entries: list[Snapshot], status: TeamStatus) -> list[EntryStatus]:
@@ -38,7 +40,7 @@ def of_entries(entries: list[Snapshot], status: TeamStatus) -> list[EntryStatus]
     for entry in entries:
         state, reason = _state(entry, status, failing.get(entry.id))
         serves = [service.operation for service in services if service.entry and service.entry.id == entry.id]
-        statuses.append(EntryStatus(entry, state, reason, serves))
+        statuses.append(EntryStatus(entry, state, reason, serves, status.health.get((entry.id, Operation.SEARCH))))
     return statuses
 
 
@@ -58,4 +60,8 @@ def _state(entry: Snapshot, status: TeamStatus, failing: Incident | None) -> tup
     if failing:
         notice = notices.describe(failing)
         return EntryState.FAILING, f"{notice.detail} {notice.remedy}"
+    if entry.id != WEB and status.health[entry.id, Operation.SEARCH].is_failing:
+        return EntryState.FAILING, _(
+            "Its latest searches failed or hung. It is ready again as soon as one is answered."
+        )
     return EntryState.READY, ""

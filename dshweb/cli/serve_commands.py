@@ -76,7 +76,8 @@ def _run(listener: socket.socket, workers: int) -> None:
     import uvicorn
     from django.db import connection
 
-    from dshweb.server.uvicorn_parts import HeaderLimitProtocol, WorkerSupervisor
+    from dshweb.search import shared_memory
+    from dshweb.server.uvicorn_parts import LimitedProtocol, WorkerSupervisor
 
     connection.close()
     # uvicorn finishes its requests and then raises the signal again. Exiting by exception runs our clean-up.
@@ -86,7 +87,7 @@ def _run(listener: socket.socket, workers: int) -> None:
         "dshweb.asgi:application",
         workers=workers,
         lifespan="on",
-        http=HeaderLimitProtocol,
+        http=LimitedProtocol,
         ws="none",
         log_config=None,
         access_log=False,  # a URL can hold a query or a token
@@ -98,6 +99,7 @@ def _run(listener: socket.socket, workers: int) -> None:
     if workers == 1:
         uvicorn.Server(config).run([listener])
     else:
+        shared_memory.share_with_workers()
         supervisor = WorkerSupervisor(config, sockets=[listener])
         supervisor.run()
         if supervisor.failed:

@@ -12,6 +12,8 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
+PART_BYTES = 1024 * 1024
+
 
 class BodyTooLargeError(RequestError):
     status = 413
@@ -46,13 +48,15 @@ async def read_body(receive: Receive, limit: int, seconds: float) -> bytes:
         raise BodyTooSlowError(f"The request did not arrive within {seconds:g} seconds. Nothing was changed.") from None
 
 
-async def cancel_on_disconnect(receive: Receive, work: Awaitable[T]) -> T:
-    """Await `work` once the body has been read, and cancel it if the caller goes away first."""
+async def cancel_on_disconnect(receive: Receive, work: Awaitable[T], is_still_needed: Callable[[], bool]) -> T:
+    """Await `work` once the body has been read. If the caller goes away, cancel it as soon as nobody else needs it."""
     try:
         async with asyncio.timeout(None) as cutoff:
 
             async def wait_for_disconnect() -> None:
                 await receive()
+                while is_still_needed():  # noqa: ASYNC110 (those who need it may be in other processes)
+                    await asyncio.sleep(0.1)
                 cutoff.reschedule(0)
 
             watcher = asyncio.create_task(wait_for_disconnect())
@@ -79,4 +83,10 @@ def replay_body(body: bytes, receive: Receive) -> Receive:
 async def send_json(send: Send, status: int, json: bytes, headers: Sequence[tuple[bytes, bytes]] = ()) -> None:
     all_headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(json)), *headers]
     await send({"type": "http.response.start", "status": status, "headers": all_headers})
-    await send({"type": "http.response.body", "body": json})
+    if len(json) <= PART_BYTES:
+        await send({"type": "http.response.body", "body": json})
+        return
+    # Each `send` waits for the part before it to leave. So no copy is made, and this ends when the reply has gone.
+    for start in range(0, len(json), PART_BYTES):
+        await send({"type": "http.response.body", "body": json[start : start + PART_BYTES], "more_body": True})
+    await send({"type": "http.response.body"})

@@ -24,12 +24,18 @@ class Cause(TextChoices):
     UNREACHABLE = "unreachable", _("Could not connect")
     DROPPED = "dropped", _("Connection dropped")
     TIMEOUT = "timeout", _("Timeout")
+    TOO_SLOW = "too_slow", _("Too slow")
+    NOT_NEEDED = "not_needed", _("Another answered first")
+    EMPTY = "empty", _("No results")
+    QUERY_TOO_LONG = "query_too_long", _("Query too long")
+    FAILING = "failing", _("Failing")
     BLOCKED_ADDRESS = "blocked_address", _("Blocked address")
     NO_KEY = "no_key", _("No key")
     BUSY = "busy", _("Queue full")
     OVER_BUDGET = "over_budget", _("Over budget")
     ABORTED = "aborted", _("Caller hung up")
     INTERRUPTED = "interrupted", _("Server stopped")
+    SERVER_ERROR = "server_error", _("Server trouble")
     NO_PROVIDER = "no_provider", _("No provider")
     AMBIGUOUS = "ambiguous", _("Several providers")
     PROVIDER_MISSING = "provider_missing", _("Provider missing")
@@ -45,6 +51,7 @@ class Advice:
     code: str = "WEB_PROVIDER_ERROR"
 
 
+# A cause that is not here is only ever written in the ledger, and no caller is told it.
 ADVICE = {
     Cause.WRONG_KEY: Advice(_("Check the key on the vendor's site, and replace it if it was revoked.")),
     Cause.NO_CREDIT: Advice(_("Top up the account, add a key with credit, or wait for the reset."), 402),
@@ -60,6 +67,8 @@ ADVICE = {
     Cause.UNREACHABLE: Advice(_("Check this server's firewall and its proxy settings.")),
     Cause.DROPPED: Advice(_("Try again. The vendor may have charged for this call.")),
     Cause.TIMEOUT: Advice(_("Try again. The vendor may have charged for this call."), 504),
+    Cause.TOO_SLOW: Advice(_("The key is not at fault. Try again later."), 504),
+    Cause.FAILING: Advice(_("It is tried now and then, and serves again as soon as it answers.")),
     Cause.BLOCKED_ADDRESS: Advice(
         _("Check this server's DNS, or list the origin in DSHWEB_TRUSTED_UPSTREAMS."),
         503,
@@ -78,8 +87,25 @@ ADVICE = {
     Cause.DATABASE: Advice(_("Try again shortly."), 503, "WEB_PROVIDER_UNAVAILABLE"),
 }
 
-# After these the vendor may have done the work, so the attempt stays charged and is not retried at the same entry.
-MAY_BE_BILLED = frozenset({Cause.TIMEOUT, Cause.DROPPED, Cause.ABORTED, Cause.TOO_LARGE})
+# After these the vendor may have done the work, so the gauge counts the attempt, and it is not sent there again.
+MAY_BE_BILLED = frozenset(
+    {Cause.TIMEOUT, Cause.DROPPED, Cause.ABORTED, Cause.TOO_LARGE, Cause.TOO_SLOW, Cause.NOT_NEEDED, Cause.SERVER_ERROR}
+)
+# These say that the vendor, or the way to it, is not well, whichever key is used.
+VENDOR_FAULTS = frozenset(
+    {
+        Cause.OUTAGE,
+        Cause.NOT_SEARCHED,
+        Cause.NOT_VENDOR_API,
+        Cause.DNS,
+        Cause.TLS,
+        Cause.UNREACHABLE,
+        Cause.DROPPED,
+        Cause.TIMEOUT,
+        Cause.TOO_SLOW,
+        Cause.BLOCKED_ADDRESS,
+    }
+)
 
 
 class CallError(Exception):

@@ -49,7 +49,9 @@ def from_revision(revision: Revision, context: EntryContext) -> Snapshot:
     plugin = plugins.get(revision.plugin)
     base, user = revision.layers()
     row_id = revision.entry.row_id
-    return Snapshot(row_id, plugin, revision.enabled, revision.number, base, user, context, revision.shared)
+    return Snapshot(
+        row_id, plugin, revision.enabled, revision.number, base, user, context, revision.shared, revision.at
+    )
 
 
 def load_context() -> EntryContext:

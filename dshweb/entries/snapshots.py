@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from django.db.models import TextChoices
@@ -55,6 +56,7 @@ class Snapshot:
     user: Config
     context: EntryContext
     shared: bool = False
+    saved_at: datetime | None = None
 
     @cached_property
     def value(self) -> Config:

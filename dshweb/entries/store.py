@@ -171,7 +171,7 @@ def _commit(entry: Snapshot, saved: Snapshot | None, action: RevisionAction, by:
                 _ensure_pool(entry, by)
         if entry.id == WEB and saved:
             pins.end_stand_ins_of_changed_pins(saved, entry)
-        return replace(entry, revision=entry.revision + 1, context=loading.load_context())
+        return replace(entry, revision=entry.revision + 1, context=loading.load_context(), saved_at=timezone.now())
 
 
 def _ensure_pool(entry: Snapshot, by: Member | None) -> None:

@@ -9,10 +9,12 @@ from django.db import Error as DatabaseError
 from dshweb.core import asgi_io
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.errors import NotFoundError, RequestError
+from dshweb.core.outbound.large_replies import Lease
 from dshweb.gateway import dsh_format, machine_sync, member_token, native_formats, v1_format
-from dshweb.gateway.formats import ClientFormat, Endpoint, GatewayRequest
+from dshweb.gateway.formats import CallEndpoint, ClientFormat, GatewayRequest
 from dshweb.gateway.mcp_tools import McpServer
-from dshweb.search.engine import Engine
+from dshweb.search.engine import CallOptions, Engine
+from dshweb.team.tokens import digest
 from providers import vendors
 from providers.replies import Json
 
@@ -42,13 +44,22 @@ class Gateway:
             if endpoint is None and path != "/mcp":
                 raise NotFoundError("The gateway has no such route. dshweb's Connect page lists its addresses.")
             body = await asgi_io.read_body(receive, MAX_BODY_BYTES, BODY_SECONDS)
-            if endpoint is None:
-                token, _params = member_token.extract(scope, {})
-                caller = await self._engine.authenticate(token, "mcp")
-                await self.mcp.serve(caller, scope, asgi_io.replay_body(body, receive), send)
-                return
-            answer = await asgi_io.cancel_on_disconnect(receive, self._serve(client_format, endpoint, scope, body))
-            await asgi_io.send_json(send, 200, answer if isinstance(answer, bytes) else orjson.dumps(answer))
+            # The lease lasts until the reply has been sent, since its bytes are held until then.
+            with Lease(self._engine.entry_caller.large_replies) as lease:
+                options = CallOptions(lease, _wants_fresh(scope), client_format.gives_up_after)
+                json = _parse_object(body)
+                if endpoint is None:
+                    await self.mcp.serve(options, scope, body, json, receive, send)
+                    return
+                token, params = member_token.extract(scope, json or {})
+                makes_call = isinstance(endpoint, CallEndpoint)
+                caller = await self._engine.configs.authenticate(
+                    digest(token), client_format.via, from_memory=makes_call
+                )
+                request = GatewayRequest(self._engine, caller, options, receive, params, json)
+                answer = await endpoint(request)
+                content = answer if isinstance(answer, bytes) else orjson.dumps(answer)
+                await asgi_io.send_json(send, 200, content, request.reply_headers)
         except asgi_io.ClientDisconnectedError:
             pass
         except RequestError as error:
@@ -60,14 +71,6 @@ class Gateway:
             log.error("The database is unavailable", exc_info=error)
             outage = CallError(Cause.DATABASE, "dshweb cannot reach its database.", retry_after=2)
             await _send_call_error(send, client_format, outage)
-
-    async def _serve(
-        self, client_format: ClientFormat, endpoint: Endpoint, scope: asgi_io.Scope, body: bytes
-    ) -> Json | bytes:
-        json = _parse_object(body)
-        token, params = member_token.extract(scope, json or {})
-        caller = await self._engine.authenticate(token, client_format.via)
-        return await endpoint(GatewayRequest(self._engine, caller, params, json))
 
     def _format_at(self, path: str) -> ClientFormat:
         """The format in which to say that there is no such route."""
@@ -83,6 +86,10 @@ async def _send_call_error(send: asgi_io.Send, client_format: ClientFormat, erro
     if error.retry_after is not None or status == 429:
         headers.append((b"retry-after", b"%d" % max(1, ceil(error.retry_after or 0))))
     await asgi_io.send_json(send, status, orjson.dumps(body), headers)
+
+
+def _wants_fresh(scope: asgi_io.Scope) -> bool:
+    return any(name == b"cache-control" and b"no-cache" in value.lower() for name, value in scope["headers"])
 
 
 def _parse_object(body: bytes) -> Json | None:

@@ -3,6 +3,7 @@
 from dshweb.core.causes import CallError, Cause
 from dshweb.gateway.formats import CallEndpoint, ClientFormat, GatewayRequest
 from dshweb.search.call_requests import FetchRequest, SearchRequest
+from dshweb.search.engine import DSH_SECONDS
 from providers.contract import Operation
 from providers.replies import Json, dig
 from providers.results import FetchedPage, SearchResults
@@ -32,9 +33,10 @@ def render_messages(results: SearchResults) -> Json:
         for source in results.sources
     ]
     citations = [{"url": source.url, "cited_text": source.snippet} for source in results.sources if source.snippet]
+    note = f"The query was too long, and was cut to: {results.shortened_query}" if results.shortened_query else ""
     content = [
         {"type": "web_search_tool_result", "content": items},
-        {"type": "text", "text": "", "citations": citations},
+        {"type": "text", "text": note, "citations": citations},
     ]
     return {"type": "message", "role": "assistant", "stop_reason": "end_turn", "content": content}
 
@@ -69,4 +71,5 @@ FORMAT = ClientFormat(
         ("POST", "/fetch"): CallEndpoint(Operation.FETCH, parse_fetch, FetchedPage.as_json),
     },
     format_error=format_error,
+    gives_up_after=DSH_SECONDS,
 )

@@ -12,14 +12,15 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from dshweb.core import asgi_io
+from dshweb.core.asgi_io import Receive, Scope, Send
 from dshweb.core.causes import CallError, Cause
-from dshweb.gateway import dsh_format, member_token
+from dshweb.gateway import dsh_format, mcp_calls, member_token
 from dshweb.gateway.formats import CallEndpoint, Endpoint, GatewayRequest
 from dshweb.gateway.native_formats import relay_to
 from dshweb.routing import routes
 from dshweb.search.call_requests import MAX_RESULTS, NO_SUCH_TOOL, SearchRequest, ToolRequest
-from dshweb.search.callers import Caller
-from dshweb.search.engine import Engine
+from dshweb.search.engine import CallOptions, Engine
+from dshweb.team.tokens import digest
 from providers import vendors
 from providers.contract import Operation
 from providers.replies import Json
@@ -75,7 +76,7 @@ class McpServer:
             "dshweb",
             version=version("dshweb"),
             on_list_tools=self._list_tools,
-            on_call_tool=self._call_tool,
+            on_call_tool=self._call_tool_for_library,
             get_tool_input_schema=lambda name: None,  # no argument travels in a header
         )
         self._manager = StreamableHTTPSessionManager(
@@ -85,33 +86,54 @@ class McpServer:
     def running(self) -> AbstractAsyncContextManager[None]:
         return self._manager.run()
 
-    async def serve(self, caller: Caller, scope: asgi_io.Scope, receive: asgi_io.Receive, send: asgi_io.Send) -> None:
-        """The library hands the scope on to each tool call, so the scope carries what those need."""
-        await self._manager.handle_request({**scope, "caller": caller, "receive": receive}, receive, send)
+    async def serve(
+        self, options: CallOptions, scope: Scope, body: bytes, json: Json | None, receive: Receive, send: Send
+    ) -> None:
+        token, _params = member_token.extract(scope, {})
+        plain_call = mcp_calls.parse_plain_call(scope, json)
+        caller = await self._engine.configs.authenticate(digest(token), "mcp", from_memory=plain_call is not None)
+        request = GatewayRequest(self._engine, caller, options, receive, (), None)
+        if plain_call:
+            result = await self._call_tool(request, plain_call.name, plain_call.arguments)
+            await asgi_io.send_json(send, 200, plain_call.reply(result), request.reply_headers)
+        else:  # the library hands the scope on to each handler
+            await self._manager.handle_request({**scope, "request": request}, asgi_io.replay_body(body, receive), send)
 
     async def _list_tools(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         assert context.request
-        entries = context.request.scope["caller"].config.entries
+        entries = context.request.scope["request"].caller.config.entries
         tools = [tool for operation, tool in _OWN_TOOLS.items() if routes.is_set_up(entries, operation)]
         if entry := routes.entry_for_tools(entries):
             for name, tool in routes.working_tools(entry).items():
                 tools.append(_describe(name, tool.description, tool.arguments))
         return types.ListToolsResult(tools=tools)
 
-    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call_tool_for_library(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         assert context.request
-        scope, arguments = context.request.scope, dict(params.arguments or {})
-        member_token.remove_from_body(arguments)
-        endpoint = self._endpoints.get(params.name, _UNKNOWN_TOOL)
         try:
-            request = GatewayRequest(self._engine, scope["caller"], (), arguments)
-            answer = await asgi_io.cancel_on_disconnect(scope["receive"], endpoint(request))
+            result = await self._call_tool(context.request.scope["request"], params.name, dict(params.arguments or {}))
         except CallError as error:
+            result = _tool_result(error.explanation, is_error=True)
+        return types.CallToolResult.model_validate(result)
+
+    async def _call_tool(self, request: GatewayRequest, name: str, arguments: Json) -> Json:
+        """A failure is a result too, for the model to read. Only a token that is not accepted raises `CallError`."""
+        member_token.remove_from_body(arguments)
+        request.json = arguments
+        try:
+            answer = await self._endpoints.get(name, _UNKNOWN_TOOL)(request)
+        except CallError as error:
+            if error.cause is Cause.BAD_TOKEN:
+                raise
             return _tool_result(error.explanation, is_error=True)
         except (asgi_io.ClientDisconnectedError, DatabaseError):
             return _tool_result("The call was interrupted. Try again shortly.", is_error=True)
-        return _tool_result((answer if isinstance(answer, bytes) else orjson.dumps(answer)).decode(), is_error=False)
+        text = (answer if isinstance(answer, bytes) else orjson.dumps(answer)).decode()
+        meta = {name.decode().replace("x-dshweb-", "dshweb/"): value.decode() for name, value in request.reply_headers}
+        return _tool_result(text, is_error=False) | {"_meta": meta}
 
 
-def _tool_result(text: str, *, is_error: bool) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+def _tool_result(text: str, *, is_error: bool) -> Json:
+    return {"content": [{"type": "text", "text": text}], "isError": is_error}

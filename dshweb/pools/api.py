@@ -10,7 +10,7 @@ from dshweb.core.api import ABSENT, BY_VALUE, EDIT, KEYS, SEE, ApiRequest, ApiRo
 from dshweb.core.db.locks import write_and_notify_workers
 from dshweb.entries import store
 from dshweb.pools import account_questions, gauges, keys, pools
-from dshweb.pools.models import KeyState, Pool, Strategy
+from dshweb.pools.models import MAX_RATE_CALLS, KeyState, Pool, RatePeriod, Strategy
 from dshweb.search import usage_checks
 from dshweb.search.engine import run_on_engine
 from dshweb.usage import forecasts
@@ -20,8 +20,14 @@ router = ApiRouter()
 Count = Annotated[int, BeforeValidator(len)]
 
 
+class Rate(RequestBody):
+    calls: int = Field(ge=1, le=MAX_RATE_CALLS)
+    per: Annotated[RatePeriod, BY_VALUE]
+
+
 class PoolChange(RequestBody):
-    strategy: Annotated[Strategy, BY_VALUE]
+    strategy: Annotated[Strategy, BY_VALUE] | None = None
+    rate: Rate | None = Field(None, description="The most calls for each key. Null has that learnt from the vendor")
 
 
 class PasteBody(RequestBody, component="Paste"):
@@ -73,6 +79,7 @@ class PoolTotalsResponse(ResponseBody):
     name: str
     vendor: str
     strategy: str
+    rate: Rate | None = Field(description="The most calls for each key, if an admin has set that")
     kind: str = Field(description="What the figures count: `credits`, `calls` or `balance`")
     currency: str = Field(default=ABSENT, description="Only for a balance")
     used: Number = Field(description="By the vendor's count, or by dshweb's where the vendor has none")
@@ -91,6 +98,7 @@ class PoolTotalsResponse(ResponseBody):
         pool, gauge = forecast.pool, forecast.gauge
         counted = round(forecast.own_this_period.amount, 6)
         fields |= {"counted": counted, "used": counted if gauge.used is None else round(gauge.used, 6)}
+        fields["rate"] = {"calls": pool.rate_calls, "per": pool.rate_period} if pool.rate_calls else None
         totals = cls.from_object(gauge, name=pool.name, vendor=pool.vendor_id, strategy=pool.strategy, **fields)
         if not gauge.currency:
             totals.model_fields_set.remove("currency")  # which leaves it out of the JSON
@@ -143,7 +151,12 @@ def get_pool(request: ApiRequest, name: str) -> PoolResponse:
 @router.patch("/pools/{name}", auth=KEYS)
 def change_pool(request: ApiRequest, name: str, body: PoolChange) -> PoolResponse:
     pool = pools.get(name)
-    pools.set_strategy(pool, body.strategy, by=request.auth)
+    if body.strategy:
+        pools.set_strategy(pool, body.strategy, by=request.auth)
+    if body.rate:
+        pools.set_rate(pool, body.rate.calls, body.rate.per, by=request.auth)
+    elif "rate" in body.model_fields_set:
+        pools.set_rate(pool, None, pool.rate_period, by=request.auth)
     return PoolResponse.of(pool)
 
 

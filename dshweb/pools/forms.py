@@ -2,7 +2,7 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from dshweb.core.forms import hidden_number
-from dshweb.pools.models import Strategy
+from dshweb.pools.models import MAX_RATE_CALLS, RatePeriod, Strategy
 
 
 class StrategyForm(forms.Form):
@@ -11,6 +11,11 @@ class StrategyForm(forms.Form):
         choices=Strategy.choices,
         error_messages=dict.fromkeys(["required", "invalid_choice"], _("There is no such strategy.")),
     )
+
+
+class RateForm(forms.Form):
+    calls = forms.IntegerField(label=_("Calls"), required=False, min_value=1, max_value=MAX_RATE_CALLS)
+    period = forms.ChoiceField(label=_("Period"), choices=RatePeriod.choices)
 
 
 class KeyTestForm(forms.Form):

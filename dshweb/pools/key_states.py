@@ -1,9 +1,10 @@
 """Each key's state, how a vendor's verdict changes it, and whether a pool has a key to give."""
 
+import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import CharField, Q, QuerySet
+from django.db.models import CharField, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -15,7 +16,6 @@ from dshweb.pools.models import Key, KeyState, Pool
 from providers.contract import VendorFailure, Verdict
 
 IN_ROTATION = (KeyState.ACTIVE, KeyState.COOLING)  # a cooling key is soon back
-DEFAULT_COOLING_SECONDS = 30
 MAX_COOLING_SECONDS = 3600
 
 
@@ -64,11 +64,23 @@ def pool_error(pool: Pool, counts: KeyCounts, now: datetime) -> CallError | None
     return CallError(Cause.NO_KEY, message, remedy=_("Resume a key, or add one.") if counts.states else "")
 
 
-def no_key_error(pool: Pool, now: datetime) -> CallError:
-    """Why a call gets no further key from the pool."""
-    error = pool_error(pool, count_keys([pool.pk], now)[pool.pk], now)
-    all_tried = _("Every key in %(pool)s has been tried.") % {"pool": pool.name}
-    return error or CallError(Cause.RATE_LIMIT, all_tried, retry_after=1)
+class PoolErrors:
+    """Why a call gets no further key from a pool. Call it while holding the write lock.
+
+    Saying why takes a count of all the pool's keys. So each count is used again, for a millisecond for each key in it,
+    and a call costs the same however large the pool is.
+    """
+
+    def __init__(self) -> None:
+        self._counts: dict[int, tuple[KeyCounts, str, float]] = {}  # with the config version, and when it is too old
+
+    def explain(self, pool: Pool, config_version: str, now: datetime) -> CallError:
+        counts, version, too_old_at = self._counts.get(pool.pk, (None, "", 0))
+        if counts is None or version != config_version or time.monotonic() > too_old_at:
+            counts = count_keys([pool.pk], now)[pool.pk]
+            self._counts[pool.pk] = counts, config_version, time.monotonic() + sum(counts.states.values()) / 1000
+        all_tried = _("Every key in %(pool)s has been tried.") % {"pool": pool.name}
+        return pool_error(pool, counts, now) or CallError(Cause.RATE_LIMIT, all_tried, retry_after=1)
 
 
 def suspend_key(key: QuerySet[Key], failure: VendorFailure, now: datetime) -> None:
@@ -80,9 +92,8 @@ def suspend_key(key: QuerySet[Key], failure: VendorFailure, now: datetime) -> No
         case VendorFailure(verdict=Verdict.NO_CREDIT):
             state = KeyState.SPENT
         case VendorFailure(verdict=Verdict.RATE_LIMIT, retry_after=wait):
-            seconds = DEFAULT_COOLING_SECONDS if wait is None else min(max(wait, 1), MAX_COOLING_SECONDS)
             state = KeyState.COOLING
-            until = now + timedelta(seconds=seconds)
+            until = now + timedelta(seconds=min(wait or 1, MAX_COOLING_SECONDS))
             key = key.filter(vendor_state__in=IN_ROTATION)  # a slower call must not undo a graver verdict
         case _:
             return
@@ -91,8 +102,7 @@ def suspend_key(key: QuerySet[Key], failure: VendorFailure, now: datetime) -> No
         key.update(check_may_reinstate=failure.refusal_shows_in_usage)
 
 
-def reinstate_key(key: QuerySet[Key], trial_sent_at: datetime | None) -> None:
-    """Put a key back in rotation because it has answered a trial or a retry."""
-    # A slow success must not undo a graver verdict that another call has brought meanwhile.
-    key = key.filter(Q(tried_at__lte=trial_sent_at) if trial_sent_at else Q(vendor_state__in=IN_ROTATION))
+def reinstate_key(key: QuerySet[Key], trial_sent_at: datetime) -> None:
+    """Put a key back in rotation because it has answered a trial."""
+    key = key.filter(tried_at__lte=trial_sent_at)  # a slow success must not undo a verdict that has come meanwhile
     key.update(vendor_state=KeyState.ACTIVE, cooling_until=None, reason="", check_may_reinstate=True)

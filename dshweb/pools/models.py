@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from django.db import models
 from django.utils import timezone
@@ -7,10 +8,12 @@ from django.utils.translation import gettext_lazy as _
 from dshweb.core.vault import master_key
 from dshweb.core.vault.models import SealedModel
 from providers import vendors
-from providers.contract import Vendor
+from providers.contract import RateLimit, Vendor
 from providers.secret import Secret
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
+MAX_RATE_CALLS = 1_000_000
+_IN_ROTATION = models.Q(paused=False, vendor_state__in=["active", "cooling"])
 
 
 class Strategy(models.TextChoices):
@@ -18,6 +21,11 @@ class Strategy(models.TextChoices):
     LOWEST_USAGE = "lowest-usage", _("Lowest usage first")
     HIGHEST_USAGE = "highest-usage", _("Highest usage first")
     PRIMARY_FIRST = "primary-first", _("Primary first")
+
+
+class RatePeriod(models.TextChoices):
+    SECOND = "second", _("a second")
+    MINUTE = "minute", _("a minute")
 
 
 class KeyState(models.TextChoices):
@@ -42,10 +50,19 @@ class Pool(models.Model):
     strategy = models.CharField(max_length=16, choices=Strategy, default=Strategy.ROUND_ROBIN)
     spent = models.FloatField(default=0)  # all the use that usage reports have ever shown, for forecasts
     currency = models.CharField(max_length=3, default="USD")  # matters only if the vendor reports balances
+    # The rate that an admin has set for each key, or for each account where that is known. None learns it instead.
+    rate_calls = models.PositiveIntegerField(null=True)
+    rate_period = models.CharField(max_length=8, choices=RatePeriod, default=RatePeriod.MINUTE)
 
     @property
     def vendor(self) -> Vendor:
         return vendors()[self.vendor_id]
+
+    @property
+    def rate(self) -> RateLimit | None:
+        if not self.rate_calls:
+            return None
+        return RateLimit(self.rate_calls, 1 if self.rate_period == RatePeriod.SECOND else 60)
 
 
 class Account(models.Model):
@@ -79,6 +96,9 @@ class Key(SealedModel):
     # its searches are refused, as over an unpaid bill. Then only a trial or an admin ends it.
     check_may_reinstate = models.BooleanField(default=True)
     tried_at = models.DateTimeField(default=NEVER)  # when it was suspended, or last given a trial since then
+    # The kind of request that the vendor last refused this key, although it is active: see `selection.request_shape`.
+    refused_shape = models.CharField(max_length=16, default="")
+    refused_at = models.DateTimeField(default=NEVER)
 
     used = models.FloatField(default=0)  # `reported`, plus our own calls that no usage report includes yet
     # If the vendor reports only whole accounts: how far the account's usage is ahead of this key's. Otherwise 0.
@@ -97,7 +117,9 @@ class Key(SealedModel):
     class Meta:
         indexes = [
             models.Index(fields=["pool", "position"]),
-            models.Index(fields=["pool", "turn", "position"]),
+            # These two leave out the keys that no call can take, so that thousands of those cost a search nothing.
+            models.Index(fields=["pool", "turn", "position"], name="keys_by_turn", condition=_IN_ROTATION),
+            models.Index(fields=["pool", "position"], name="keys_by_position", condition=_IN_ROTATION),
             models.Index(
                 fields=["pool", "tried_at"], name="suspended_keys", condition=~models.Q(vendor_state="active")
             ),
@@ -118,7 +140,21 @@ class Key(SealedModel):
     def set_vendor_state(self, state: KeyState) -> None:
         self.vendor_state = state
         self.cooling_until = None
-        self.reason = ""
+        self.reason = self.refused_shape = ""
+
+
+class StoredPace(models.Model):
+    """A `pacing.Pace`, kept here so that all workers share it. A key that was never slowed has none."""
+
+    name = models.CharField(max_length=200, primary_key=True)
+    free_at = models.FloatField()
+    busiest = models.BigIntegerField()
+    turns_owed = models.IntegerField()
+    busiest_free_at = models.FloatField()
+    interval = models.FloatField()
+    refused_at = models.FloatField()
+    pause = models.FloatField()
+    caution = models.FloatField()
 
 
 class UsageCall(models.Model):
@@ -133,5 +169,6 @@ def key_seal_label(pool_id: int, key_id: int) -> str:
     return f"pool/{pool_id}/key/{key_id}"
 
 
+@lru_cache(1024)
 def unseal_key(sealed: str, pool_id: int, key_id: int) -> Secret:
     return Secret(master_key.current().unseal(sealed, key_seal_label(pool_id, key_id)))

@@ -1,12 +1,13 @@
 """Finding, making and changing pools."""
 
 import re
+import time
 
 from django.utils.translation import gettext as _
 
-from dshweb.core.db.locks import write_and_notify_workers
+from dshweb.core.db.locks import write_and_notify_workers, write_lock
 from dshweb.core.errors import InvalidInputError, must_exist
-from dshweb.pools.models import Pool
+from dshweb.pools.models import Pool, StoredPace
 from dshweb.team import audit, labels
 from dshweb.team.models import Member
 from providers import vendors
@@ -58,6 +59,21 @@ def set_strategy(pool: Pool, strategy: str, *, by: Member | None) -> None:
         if Pool.objects.filter(pk=pool.pk).exclude(strategy=strategy).update(strategy=strategy):
             audit.record(by, "pool.strategy", pool.name, strategy)
     pool.strategy = strategy
+
+
+def set_rate(pool: Pool, calls: int | None, period: str, *, by: Member | None) -> None:
+    """`calls` is None to have the rate learnt from the vendor's refusals."""
+    with write_and_notify_workers():
+        changed = Pool.objects.filter(pk=pool.pk).exclude(rate_calls=calls, rate_period=period)
+        if changed.update(rate_calls=calls, rate_period=period):
+            audit.record(by, "pool.rate", pool.name, f"{calls} a {period}" if calls else "learnt")
+    pool.rate_calls, pool.rate_period = calls, period
+
+
+def delete_old_paces() -> None:
+    """By then nothing is left of what was learnt."""
+    with write_lock():
+        StoredPace.objects.filter(free_at__lt=time.time() - 24 * 3600).delete()
 
 
 def delete_empty(pool: Pool, *, by: Member) -> None:

@@ -1,55 +1,121 @@
 """The raw SQL for pools: what runs for every batch of searches, and what covers thousands of keys at once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, fields
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import connection
 
-from dshweb.core.db.sql import execute_many, fetch_all, to_db_time
+from dshweb.core.db.sql import execute_many, fetch_all, parse_db_time, placeholders, to_db_time
 from dshweb.pools.models import Key
+from dshweb.pools.pacing import Pace
 
 # The one rule for a key's state. It is SQL so that the database can choose and count keys by it. `%s` is the time now.
 KEY_STATE = "CASE WHEN paused THEN 'paused' WHEN cooling_until <= %s THEN 'active' ELSE vendor_state END"
 
 
+# This is spelled as in the indexes `keys_by_turn` and `keys_by_position`, so that the database can use them.
+_IN_ROTATION = "NOT paused AND vendor_state IN ('active', 'cooling')"
+
+# Keys that are known to share an account share the pace of the oldest. So a key that turns out to be alone on its
+# account keeps what was learnt of it. `%s` is the operation whose limit it is.
+_PACE_NAME = """
+    'key ' || COALESCE((
+        SELECT mate.id FROM pools_key mate
+        WHERE k."grouping" <> 'unsure' AND mate.account_id = k.account_id AND mate."grouping" <> 'unsure'
+        ORDER BY mate.id LIMIT 1
+    ), k.id) || ' ' || %s
+"""
+_PACE_COLUMNS = [f'"{field.name}"' for field in fields(Pace)]
+_PACE_FIGURES = ", ".join(f"pace.{column}" for column in _PACE_COLUMNS[1:])
+_KEYS_IN_ROTATION = f"""
+    FROM pools_key k LEFT JOIN pools_storedpace pace ON name = {_PACE_NAME}
+    WHERE pool_id = %s AND {_IN_ROTATION} AND NOT (refused_shape = %s AND k.refused_at > %s)
+"""
+
+
+class KeyFilter(NamedTuple):
+    """A pool's keys that are in rotation, without those that were refused a request of this shape since some time."""
+
+    limited_as: str
+    pool_id: int
+    shape: str
+    refused_since: Any  # from `to_db_time`
+
+
 @dataclass(slots=True, eq=False)
-class ActiveKey:
+class FreeKey:
     id: int
     sealed: str
+    mask: str
+    refused_shape: str
     turn: int
     usage: float
     position: int
+    unproved: bool  # no usage check has shown that the vendor accepts it
+    pace: Pace
 
 
-def first_active_keys(pool_id: int, order: Sequence[str], limit: int, now: datetime) -> list[ActiveKey]:
-    """`order` names fields of `ActiveKey`. As in Django's `order_by`, a minus puts the greatest first."""
+def first_free_keys(among: KeyFilter, order: Sequence[str], limit: int, now: datetime, paced: bool) -> list[FreeKey]:
+    """`order` names fields of `FreeKey`. As in Django's `order_by`, a minus puts the greatest first."""
     order_by = ", ".join(f"{field[1:]} DESC" if field[0] == "-" else field for field in order)
     statement = f"""
-        SELECT id, sealed, turn, used + lead AS usage, position FROM pools_key
-        WHERE pool_id = %s AND {KEY_STATE} = 'active' ORDER BY {order_by} LIMIT %s
+        SELECT id, sealed, mask, refused_shape, turn, used + k.lead AS usage, position, checked_at IS NULL AS unproved,
+            {_PACE_NAME}, {_PACE_FIGURES}
+        {_KEYS_IN_ROTATION} AND {KEY_STATE} = 'active' {"AND COALESCE(free_at, 0) <= %s" if paced else ""}
+        ORDER BY {order_by} LIMIT {limit}
     """
-    return [ActiveKey(*row) for row in fetch_all(statement, [pool_id, to_db_time(now), limit])]
+    rows = fetch_all(statement, [among.limited_as, *among, to_db_time(now), *([now.timestamp()] if paced else [])])
+    return [FreeKey(*row[:8], Pace(row[8]) if row[9] is None else Pace(*row[8:])) for row in rows]  # type: ignore[call-arg]
 
 
-def key_due_for_trial(
-    pool_id: int, now: datetime, key_cutoff: datetime, pool_cutoff: datetime
-) -> tuple[int, str] | None:
-    """The id and ciphertext of the spent or invalid key that has waited longest, if it was last tried by `key_cutoff`.
+def next_free_times(
+    among: KeyFilter, tried: Collection[int], member_id: int, now: datetime
+) -> tuple[float, float] | None:
+    """When the first of these keys is free for anyone, and when for this member. None if there is no such key."""
+    statement = f"""
+        SELECT {KEY_STATE} AS state, MIN(cooling_until), MIN(COALESCE(free_at, 0)),
+            MIN(COALESCE(CASE WHEN busiest = %s THEN busiest_free_at ELSE free_at END, 0))
+        {_KEYS_IN_ROTATION} AND id NOT IN ({", ".join(map(str, [0, *tried]))}) GROUP BY state
+    """
+    times = []
+    for state, cooling_end, for_anyone, for_member in fetch_all(statement, [to_db_time(now), member_id, *among]):
+        cooled_at = cooled.timestamp() if state == "cooling" and (cooled := parse_db_time(cooling_end)) else 0
+        times.append((max(cooled_at, for_anyone), max(cooled_at, for_member)))
+    return (min(for_anyone for for_anyone, _ in times), min(for_member for _, for_member in times)) if times else None
+
+
+def load_paces(names: Sequence[str]) -> list[Pace]:
+    statement = f"SELECT name, {_PACE_FIGURES} FROM pools_storedpace pace WHERE name IN ({placeholders(names)})"
+    stored = {row[0]: Pace(*row) for row in fetch_all(statement, names)}
+    return [stored.get(name) or Pace(name) for name in names]
+
+
+def save_paces(paces: Iterable[Pace]) -> None:
+    statement = f"""
+        INSERT INTO pools_storedpace ({", ".join(_PACE_COLUMNS)}) VALUES ({placeholders(_PACE_COLUMNS)})
+        ON CONFLICT (name) DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in _PACE_COLUMNS)}
+    """
+    execute_many(statement, [astuple(pace) for pace in paces])
+
+
+def key_due_for_trial(pool_id: int, now: datetime, key_cutoff: datetime, pool_cutoff: datetime) -> int | None:
+    """The id of the spent or invalid key that has waited longest, if it was last tried by `key_cutoff`.
 
     There is none if any such key in the pool has been tried since `pool_cutoff`.
     """
     # The first two conditions are spelled as in the index `suspended_keys`, so that the database can use it.
     suspended = f"pool_id = %s AND NOT (vendor_state = 'active') AND {KEY_STATE} IN ('spent', 'invalid')"
+    latest = f"SELECT tried_at FROM pools_key WHERE {suspended} ORDER BY tried_at DESC LIMIT 1"
     statement = f"""
-        SELECT id, sealed FROM pools_key WHERE {suspended} AND tried_at <= %s
-        AND NOT EXISTS (SELECT 1 FROM pools_key WHERE {suspended} AND tried_at > %s) ORDER BY tried_at LIMIT 1
+        SELECT id FROM (SELECT id, tried_at FROM pools_key WHERE {suspended} ORDER BY tried_at LIMIT 1) oldest
+        WHERE tried_at <= %s AND ({latest}) <= %s
     """
     db_now = to_db_time(now)
     rows = fetch_all(statement, [pool_id, db_now, to_db_time(key_cutoff), pool_id, db_now, to_db_time(pool_cutoff)])
-    return rows[0] if rows else None
+    return rows[0][0] if rows else None
 
 
 def add_usage(amounts: Mapping[int, float], turns: Mapping[int, int]) -> None:
@@ -93,7 +159,7 @@ def keys_by_state(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, di
     """
     by_pool: defaultdict[int, dict[str, KeysInState]] = defaultdict(dict)
     for pool_id, state, *counts, cooling_end, oldest, newest in _fetch_for_pools(statement, pool_ids, now):
-        by_pool[pool_id][state] = KeysInState._make([*counts, *map(_parse_time, (cooling_end, oldest, newest))])
+        by_pool[pool_id][state] = KeysInState._make([*counts, *map(parse_db_time, (cooling_end, oldest, newest))])
     return by_pool
 
 
@@ -161,15 +227,9 @@ def credit_by_pool(pool_ids: Sequence[int], now: datetime) -> defaultdict[int, l
     statement = _CREDIT.replace("{greatest}", "MAX" if connection.vendor == "sqlite" else "GREATEST")
     by_pool: defaultdict[int, list[AccountCredit]] = defaultdict(list)
     for pool_id, *figures, reset_at in _fetch_for_pools(statement, pool_ids, now):
-        by_pool[pool_id].append(AccountCredit._make([*figures, _parse_time(reset_at)]))
+        by_pool[pool_id].append(AccountCredit._make([*figures, parse_db_time(reset_at)]))
     return by_pool
 
 
 def _fetch_for_pools(statement: str, pool_ids: Sequence[int], now: datetime) -> list[tuple[Any, ...]]:
-    placeholders = ", ".join(["%s"] * len(pool_ids))
-    return fetch_all(statement.format(pools=placeholders), [to_db_time(now), *pool_ids]) if pool_ids else []
-
-
-def _parse_time(value: object) -> datetime | None:
-    """SQLite gives an aggregate's time as text. Both databases give it in UTC."""
-    return datetime.fromisoformat(str(value)).replace(tzinfo=UTC) if value else None
+    return fetch_all(statement.format(pools=placeholders(pool_ids)), [to_db_time(now), *pool_ids]) if pool_ids else []

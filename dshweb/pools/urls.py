@@ -6,6 +6,7 @@ urlpatterns = [
     page("pools/<name>/", views.show_pool, "pool", EDIT),
     page("pools/<name>/live/", views.poll_pool, "pool-live", EDIT),
     page("pools/<name>/strategy/", views.set_strategy, "pool-strategy", KEYS, POST),
+    page("pools/<name>/rate/", views.set_rate, "pool-rate", KEYS, POST),
     page("pools/<name>/refresh/", views.refresh_pool, "pool-refresh", KEYS, POST),
     page("pools/<name>/test/", views.test_next_key, "pool-test", KEYS, POST),
     page("pools/<name>/answer/", views.answer_question, "pool-answer", KEYS, POST),

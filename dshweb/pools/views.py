@@ -17,7 +17,7 @@ from dshweb.core.forms import clean_post
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import loading, store
 from dshweb.pools import account_questions, forms, gauges, keys, pools
-from dshweb.pools.models import Key, Pool, Strategy
+from dshweb.pools.models import Key, Pool, RatePeriod, Strategy
 from dshweb.routing import routes
 from dshweb.search import usage_checks
 from dshweb.search.engine import run_on_engine
@@ -51,11 +51,18 @@ def _pool_context(request: PageRequest, pool: Pool) -> dict[str, Any]:
         "users": [entry for entry in entries.values() if entry.pool_name == pool.name],
         "reader": routes.entry_for_usage_checks(entries, pool.name),
         "strategies": Strategy.choices,
+        "rate_periods": RatePeriod.choices,
     }
 
 
 def set_strategy(request: PageRequest, name: str) -> HttpResponse:
     pools.set_strategy(pools.get(name), clean_post(request, forms.StrategyForm)["strategy"], by=request.user)
+    return HttpResponse(_("Saved."))
+
+
+def set_rate(request: PageRequest, name: str) -> HttpResponse:
+    fields = clean_post(request, forms.RateForm)
+    pools.set_rate(pools.get(name), fields["calls"], fields["period"], by=request.user)
     return HttpResponse(_("Saved."))
 
 

@@ -7,7 +7,8 @@ from pydantic import AliasPath, Field
 from dshweb.alerts import entry_states
 from dshweb.core.api import SEE, ApiRequest, ApiRouter, NullIfEmpty, ResponseBody
 from dshweb.entries import loading
-from dshweb.routing.status import ServingStatus, TeamStatus
+from dshweb.routing.status import ServingStatus
+from dshweb.usage import observations
 
 router = ApiRouter()
 
@@ -24,10 +25,17 @@ class ServingResponse(ResponseBody):
         return cls(entry=service.entry.id if service.entry else None, cause=None, reason=None)
 
 
+class HealthResponse(ResponseBody):
+    usual_milliseconds: int | None = Field(description="The median time of the answers; null if there are none")
+    answers: int
+    failures: int
+
+
 class EntryStateResponse(ResponseBody):
     id: str = Field(validation_alias=AliasPath("entry", "id"))
     state: entry_states.EntryState
     reason: NullIfEmpty
+    health: HealthResponse | None = Field(description="From its latest searches; null if it has no vendor")
 
 
 class StatusResponse(ResponseBody):
@@ -39,7 +47,7 @@ class StatusResponse(ResponseBody):
 @router.get("/status", auth=SEE)
 def get_status(request: ApiRequest) -> StatusResponse:
     """Who would serve the next search and the next fetch, or why nobody would, and each entry's state."""
-    status = TeamStatus(loading.list_entries())
+    status = observations.team_status(loading.list_entries())
     states = entry_states.of_entries(list(status.entries.values()), status)
     services = {service.operation: ServingResponse.of(service) for service in status.services()}
     return StatusResponse.model_validate({**services, "entries": states})

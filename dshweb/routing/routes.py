@@ -8,7 +8,10 @@ from dshweb.core.causes import CallError, Cause
 from dshweb.entries.pins import PIN_FIELDS, entries_offering, first_choice, pinned_id
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Entries, Snapshot
+from dshweb.routing.health import HealthByEntry
 from providers.contract import Operation, Vendor, VendorTool
+
+BRIEF_WAIT_SECONDS = 2  # a call waits this long for a key or a place, and then prefers an entry that is free
 
 
 class Route(NamedTuple):
@@ -27,6 +30,11 @@ def plan_route(entries: Entries, operation: Operation) -> Route:
     if fallbacks:
         return Route(fallbacks, starts_with_fallback=True)
     raise _no_route_error(offered, pinned_id(entries, operation), f"{WEB}.{PIN_FIELDS[operation]}")
+
+
+def failing_last(route: Route, operation: Operation, health: HealthByEntry) -> list[Snapshot]:
+    """The order in which a call really tries the route: an entry that is failing only after all the others."""
+    return sorted(route.entries, key=lambda entry: health[entry.id, operation].is_failing)
 
 
 def _no_route_error(offered: Entries, pinned: str, setting: str) -> CallError:

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import inf
 
 from django.utils import timezone
 
-from dshweb.core.causes import CallError
+from dshweb.core.causes import CallError, Cause
 from dshweb.entries import pins
 from dshweb.entries.snapshots import Entries, KeySource, Snapshot
 from dshweb.pools import key_states
 from dshweb.routing import remedies, routes
+from dshweb.routing.health import HealthByEntry
 from providers.contract import Operation
+
+LONGEST_WAIT_SECONDS = 25  # for a key, at the usual time limit of a search
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,11 @@ class ServingStatus:
 
 
 class TeamStatus:
-    """Works from the settings and the keys' states alone, so it cannot tell that a vendor is failing."""
+    """Works from the settings, the keys' states and the entries' health."""
 
-    def __init__(self, entries: Entries) -> None:
+    def __init__(self, entries: Entries, health: HealthByEntry) -> None:
         self.entries = entries
+        self.health = health
         self._now = timezone.now()
         pools = {entry.pool.pk for entry in entries.values() if entry.pool}
         self._counts = key_states.count_keys(list(pools), self._now)
@@ -37,7 +42,7 @@ class TeamStatus:
         error = entry.call_error(operation)
         if error is None and entry.pool and entry.key_source is KeySource.POOL:
             error = key_states.pool_error(entry.pool, self._counts[entry.pool.pk], self._now)
-        if error is None:
+        if error is None or (error.retry_after or inf) <= routes.BRIEF_WAIT_SECONDS:
             return None
         error.entry_id = entry.id
         return remedies.add_remedy(error, entry)
@@ -57,11 +62,15 @@ class TeamStatus:
             route = routes.plan_route(entries or self.entries, operation)
         except CallError as failure:
             return ServingStatus(operation, None, failure, [])
-        passed_over: list[tuple[Snapshot, CallError]] = []
-        for entry in route.entries:
-            error = self.call_error(entry, operation)
-            if error is None:
-                return ServingStatus(operation, entry, None, passed_over)
-            passed_over.append((entry, error))
-        _last_entry, last_error = passed_over.pop()
-        return ServingStatus(operation, None, last_error, passed_over)
+        order = routes.failing_last(route, operation, self.health)
+        errors = {entry: error for entry in order if (error := self.call_error(entry, operation))}
+        soonest = min(errors, key=lambda entry: errors[entry].retry_after or inf, default=None)
+        serving = next((entry for entry in order if entry not in errors), None)
+        if serving is None and soonest and (errors[soonest].retry_after or inf) < LONGEST_WAIT_SECONDS:
+            serving = soonest  # the call would wait for its key
+        if serving is None:
+            *passed_over, (_last_entry, last_error) = errors.items()
+            return ServingStatus(operation, None, last_error, passed_over)
+        failing = CallError(Cause.FAILING, "")
+        earlier = route.entries[: route.entries.index(serving)]
+        return ServingStatus(operation, serving, None, [(entry, errors.get(entry, failing)) for entry in earlier])

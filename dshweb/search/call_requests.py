@@ -1,7 +1,7 @@
 """What a caller asks for. Every format turns its call into one of these, and each knows which entries to try."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from django.utils.translation import gettext as _
@@ -11,8 +11,8 @@ from dshweb.entries.snapshots import Snapshot
 from dshweb.routing import routes
 from dshweb.routing.routes import Route
 from dshweb.search.callers import CachedConfig
-from providers.contract import NativeEndpoint, Operation, QueryParams, Vendor, VendorRequest
-from providers.replies import Json
+from providers.contract import LIMITS, NativeEndpoint, Operation, QueryParams, Vendor, VendorRequest
+from providers.replies import Json, Reply
 from providers.results import FetchedPage, SearchResults, page_identity
 
 Answer = TypeVar("Answer")
@@ -20,7 +20,21 @@ Answer = TypeVar("Answer")
 MAX_QUERY_LENGTH = 4000
 MAX_RESULTS = 100
 MAX_URL_LENGTH = 8192
+LONGEST_CALL_SECONDS = 300
 NO_SUCH_TOOL = "There is no such tool, or the team has it switched off."
+
+
+@dataclass
+class Answered(Generic[Answer]):
+    """The answer to a call, and how it came about. The cache pickles it, which `slots` would make much slower."""
+
+    value: Answer
+    entry_id: str
+    credits: int  # what the vendor billed for it
+    milliseconds: int
+    is_empty: bool
+    is_large: bool
+    from_cache: bool = False
 
 
 class CallRequest(ABC, Generic[Answer]):
@@ -35,9 +49,20 @@ class CallRequest(ABC, Generic[Answer]):
             return config.route(self.operation)
         return Route([routes.named_entry(config.entries, self.operation, str(self.entry_id))])
 
+    def longest_seconds(self, entry: Snapshot) -> float:
+        """The most that this entry's own time limit can be for such a request."""
+        return LIMITS[self.operation].seconds
+
     @abstractmethod
     def for_entry(self, entry: Snapshot) -> VendorRequest[Answer]:
         """The same request in the terms of that entry's vendor."""
+
+    @abstractmethod
+    def identity(self) -> object:
+        """JSON that is equal for two requests only if they ask the same. None if its answer must never be shared."""
+
+    @abstractmethod
+    def is_empty(self, answer: Answer, reply: Reply) -> bool: ...
 
 
 @dataclass
@@ -45,6 +70,7 @@ class SearchRequest(CallRequest[SearchResults]):
     query: str
     limit: int | None = None
     entry_id: str | None = None
+    is_shortened: bool = False
 
     operation = Operation.SEARCH
 
@@ -57,7 +83,27 @@ class SearchRequest(CallRequest[SearchResults]):
             raise CallError(Cause.BAD_REQUEST, message)
 
     def for_entry(self, entry: Snapshot) -> VendorRequest[SearchResults]:
-        return entry.vendor.search(entry.value, self.query, self.limit)
+        request = entry.vendor.search(entry.value, self.query, self.limit)
+        if self.is_shortened:
+            read = request.read
+            request.read = lambda reply: replace(read(reply), shortened_query=self.query)
+        return request
+
+    def longest_seconds(self, entry: Snapshot) -> float:
+        return float(entry.value.get("searchTimeoutMs", 0)) / 1000
+
+    def identity(self) -> object:
+        return "search", self.query, self.limit, self.entry_id
+
+    def is_empty(self, answer: SearchResults, reply: Reply) -> bool:
+        return not (answer.sources or answer.content)
+
+    def shortened(self, length: int) -> "SearchRequest":
+        """The same search, with its query cut at a word if that keeps at least half of what fits."""
+        query = self.query.strip()[: length + 1]
+        spaces = [index for index, character in enumerate(query) if character.isspace() and index >= length / 2]
+        end = spaces[-1] if spaces and len(query) > length else length
+        return replace(self, query=query[:end].rstrip(), is_shortened=True)
 
 
 @dataclass
@@ -75,6 +121,12 @@ class FetchRequest(CallRequest[FetchedPage]):
 
     def for_entry(self, entry: Snapshot) -> VendorRequest[FetchedPage]:
         return entry.vendor.fetch(entry.value, self.url)
+
+    def identity(self) -> object:
+        return "fetch", self.url, self.entry_id
+
+    def is_empty(self, answer: FetchedPage, reply: Reply) -> bool:
+        return not answer.content
 
 
 @dataclass
@@ -94,6 +146,15 @@ class NativeRequest(CallRequest[bytes]):
 
     def for_entry(self, entry: Snapshot) -> VendorRequest[bytes]:
         return self.endpoint.build_request(entry.value, self.params, self.body)
+
+    def longest_seconds(self, entry: Snapshot) -> float:
+        return LONGEST_CALL_SECONDS  # it has only one entry, whose own limit depends on the options
+
+    def identity(self) -> object:
+        return type(self).__name__, self.vendor.id, self.operation, self.params, self.body
+
+    def is_empty(self, answer: bytes, reply: Reply) -> bool:
+        return not self.vendor.holds_results(reply)
 
 
 class ToolRequest(NativeRequest):

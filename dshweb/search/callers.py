@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from django.utils.translation import gettext as _
+
+from dshweb.core.causes import CallError, Cause
 from dshweb.core.db.locks import current_config_version
+from dshweb.core.db.threads import Batcher
 from dshweb.entries import loading
 from dshweb.entries.snapshots import Entries
 from dshweb.routing import routes
@@ -35,11 +39,37 @@ class Caller:
     config: CachedConfig
 
 
+class StaleConfigError(Exception):
+    """The config has changed since the caller was authenticated, so nothing was done. Authenticate again."""
+
+
 class ConfigCache:
+    """A token that is in memory is accepted without asking the database. That is safe because every call then writes
+    to the ledger before it is sent or answered, and that write checks the config version.
+    """
+
     def __init__(self) -> None:
         self._config: CachedConfig | None = None
+        self._reader = Batcher(self._look_up)
 
-    def look_up(self, digests: list[str]) -> list[tuple[CachedConfig, Token | None]]:
+    async def close(self) -> None:
+        await self._reader.close()
+
+    async def current(self) -> CachedConfig:
+        config, _no_token = await self._reader.submit("")
+        return config
+
+    async def authenticate(self, digest: str, via: str, *, from_memory: bool = False) -> Caller:
+        """`digest` is that of the token that was presented, which is never logged: it may be someone's model key."""
+        config = self._config
+        token = config.tokens.get(digest) if config and from_memory else None
+        if config is None or token is None:
+            config, token = await self._reader.submit(digest)
+        if token is None or token.expired:
+            raise CallError(Cause.BAD_TOKEN, _("The dshweb token is missing, wrong, expired or revoked."))
+        return Caller(token.member, token, via, config)
+
+    def _look_up(self, digests: list[str]) -> list[tuple[CachedConfig, Token | None]]:
         """Find a batch of tokens, each with the current config. It usually takes one small query for them all."""
         version = current_config_version()  # read first, so that a change made while we load is noticed next time
         if self._config is None or self._config.version != version:

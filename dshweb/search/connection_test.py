@@ -15,10 +15,10 @@ from dshweb.routing.routes import Route
 from dshweb.schemaforms.documents import ConfigOp
 from dshweb.search.call_requests import SearchRequest
 from dshweb.search.callers import CachedConfig, Caller
-from dshweb.search.engine import Engine
+from dshweb.search.engine import CallOptions, CallRun, Engine
 from dshweb.search.sending import milliseconds_since
 from dshweb.team.models import Member
-from dshweb.usage.models import CONNECTION_TEST
+from dshweb.usage.models import CONNECTION_TEST, KEYLESS
 from providers.contract import Operation
 from providers.results import SearchResults
 
@@ -33,6 +33,9 @@ class DraftSearchRequest(SearchRequest):
 
     def plan(self, config: CachedConfig) -> Route:
         return Route([self.draft])
+
+    def identity(self) -> None:
+        return None
 
 
 class TestedKey(NamedTuple):
@@ -92,14 +95,17 @@ def cost(entry: Snapshot) -> str:
 
 
 async def run(engine: Engine, entry: Snapshot, query: str, *, by: Member) -> ConnectionTestResult:
-    caller = Caller(by, None, CONNECTION_TEST, await engine.current_config())
+    caller = Caller(by, None, CONNECTION_TEST, await engine.configs.current())
+    call: CallRun[SearchResults] = CallRun(engine, caller, Operation.SEARCH, CallOptions())
     started, results, failure = time.monotonic(), None, None
     try:
-        async with engine.record_call(caller, Operation.SEARCH) as record:
-            results = await engine.run(record, DraftSearchRequest(query.strip() or DEFAULT_QUERY, draft=entry))
+        results = (await call.run(lambda: DraftSearchRequest(query.strip() or DEFAULT_QUERY, draft=entry))).value
     except CallError as error:
         failure = error
-    attempts = [TestedKey(job.reservation.key_name, job.result.outcome, job.result.credits) for job in record.settled]
+    attempts = [
+        TestedKey(job.reservation.credential.mask or KEYLESS, job.result.outcome, job.charge)
+        for job in call.record.settled
+    ]
     if failure and not attempts:
         attempts = [TestedKey("", failure.cause)]
     return ConnectionTestResult(entry, milliseconds_since(started), attempts, results, failure)

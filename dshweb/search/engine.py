@@ -2,33 +2,32 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Concatenate, ParamSpec
+from dataclasses import dataclass
+from typing import Any, Concatenate, Generic, ParamSpec
 
 from asgiref.sync import async_to_sync
 from django.db import connection
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 
-from dshweb.core.causes import CallError, Cause
 from dshweb.core.db.threads import Batcher
 from dshweb.core.outbound.http_client import HttpClient
+from dshweb.core.outbound.large_replies import Lease
 from dshweb.entries.plugins import WEB
-from dshweb.entries.snapshots import Snapshot
-from dshweb.routing import remedies
-from dshweb.search import accounting
-from dshweb.search.accounting import CallRef, ReserveJob
+from dshweb.routing.routes import Route
+from dshweb.search.accounting import LedgerWriter
 from dshweb.search.call_record import CallRecord
-from dshweb.search.call_requests import Answer, CallRequest
-from dshweb.search.callers import CachedConfig, Caller, ConfigCache
-from dshweb.search.failover import Failover
-from dshweb.search.queues import EntryQueue
-from dshweb.team import tokens
+from dshweb.search.call_requests import Answer, Answered, CallRequest
+from dshweb.search.callers import Caller, ConfigCache, StaleConfigError
+from dshweb.search.entry_caller import EntryCaller
+from dshweb.search.fallbacks import Fallbacks
+from dshweb.search.jobs import CallRef
+from dshweb.search.repeats import Repeats, request_digest
+from dshweb.usage.models import OK
 from providers.contract import Operation
-from providers.replies import BadRequestError
 
 P = ParamSpec("P")
 
-_NO_FALLBACK = frozenset({Cause.BAD_REQUEST, Cause.OVER_BUDGET})  # another entry would refuse the call as well
+DSH_SECONDS = 55  # DSH gives up after a minute
 
 
 class Engine:
@@ -36,73 +35,86 @@ class Engine:
 
     def __init__(self) -> None:
         self.client = HttpClient()
-        self.queues: dict[str, EntryQueue] = {}
-        self._reader = Batcher(ConfigCache().look_up)
-        self._writer = Batcher(accounting.write_batch)
+        self.configs = ConfigCache()
+        self.entry_caller = EntryCaller(self.client)
+        self.repeats = Repeats()
+        self.writer = Batcher(LedgerWriter().write_batch)
 
     async def close(self) -> None:
-        await self._reader.close()
-        await self._writer.close()
+        await self.entry_caller.close()
+        await self.configs.close()
+        await self.writer.close()
         await self.client.close()
+        self.repeats.close()
 
-    async def current_config(self) -> CachedConfig:
-        config, _no_token = await self._reader.submit("")
-        return config
 
-    async def authenticate(self, secret: str, via: str) -> Caller:
-        """Check a member's token. Whatever was presented is never logged: it may be someone's own model key."""
-        config, token = await self._reader.submit(tokens.digest(secret))
-        if token is None or token.expired:
-            raise CallError(Cause.BAD_TOKEN, _("The dshweb token is missing, wrong, expired or revoked."))
-        return Caller(token.member, token, via, config)
+@dataclass(slots=True)
+class CallOptions:
+    """What a caller asks for beside the request itself."""
 
-    def record_call(self, caller: Caller, operation: Operation) -> CallRecord:
-        return CallRecord(self._writer, CallRef(caller, operation))
+    lease: Lease | None = None
+    wants_fresh: bool = False  # it is to be sent to a vendor even if an identical call has been
+    gives_up_after: float | None = None  # seconds, if the client is known to
 
-    async def run(self, record: CallRecord, request: CallRequest[Answer]) -> Answer:
-        """Try each entry of the request's route until one answers. Raises `CallError` if none does."""
-        route = request.plan(record.call.caller.config)
-        *earlier_entries, last_entry = route.entries
-        is_fallback = route.starts_with_fallback
-        for entry in earlier_entries:
+
+class CallRun(Generic[Answer]):
+    """One call on its way through the pipeline."""
+
+    def __init__(self, engine: Engine, caller: Caller, operation: Operation, options: CallOptions) -> None:
+        self.record = CallRecord(engine.writer, engine.configs, CallRef(caller, operation))
+        self._engine = engine
+        self._options = options
+        self._loop = asyncio.get_running_loop()
+        self._started_at = self._loop.time()
+        self._leads: bytes | None = None  # the digest of the request, while this call is its leader
+
+    def is_awaited_by_others(self) -> bool:
+        return self._leads is not None and self._engine.repeats.is_wanted(self._leads)
+
+    async def run(self, parse: Callable[[], CallRequest[Answer]]) -> Answered[Answer]:
+        """Raises `CallError`. The request is parsed in here, so that a bad one is in the ledger too."""
+        while True:
             try:
-                return await self._try_entry(record, request, entry, is_fallback)
-            except CallError as error:
-                if error.cause in _NO_FALLBACK:
-                    raise
-                is_fallback = True
-        return await self._try_entry(record, request, last_entry, is_fallback)
+                async with self.record:
+                    return await self._answer(parse())
+            except StaleConfigError:
+                await self.record.authenticate_again()
 
-    async def _try_entry(
-        self, record: CallRecord, request: CallRequest[Answer], entry: Snapshot, is_fallback: bool
-    ) -> Answer:
-        """Each entry has its own time limit, which covers the wait in its queue and all attempts with its keys."""
-        try:
-            vendor_request = request.for_entry(entry)
-        except BadRequestError as error:
-            raise CallError(Cause.BAD_REQUEST, str(error), entry_id=entry.id) from None
-        timeout_ms = entry.value.get("searchTimeoutMs") if request.operation is Operation.SEARCH else None
-        seconds = timeout_ms / 1000 if timeout_ms else vendor_request.limits.seconds
-        deadline = asyncio.get_running_loop().time() + seconds
+    async def _answer(self, request: CallRequest[Answer]) -> Answered[Answer]:
+        caller, repeats = self.record.call.caller, self._engine.repeats
+        route = request.plan(caller.config)
+        deadline = self._started_at + self._time_limit(request, route)
+        digest = request_digest(request, caller.config.version)
+        # A budget of 0 is how an admin stops a member from searching.
+        if digest is None or 0 in (caller.member.daily_credits, caller.member.monthly_credits):
+            return await self._ask_entries(request, route, deadline)
 
-        queue = self._queue_of(entry, record.call.caller.config)
-        if refusal := entry.call_error(request.operation) or await queue.enter(deadline):
-            await record.reserve(ReserveJob(record.call, entry.id, is_fallback, error=refusal))  # only records it
-            raise refusal
+        if not self._options.wants_fresh:
+            repeat = await repeats.follow_or_lead(digest, deadline - self._loop.time(), self.record.note_wait)
+            if repeat:
+                await self.record.end(OK, repeat.entry_id, saved_credits=repeat.credits)
+                repeat.from_cache = True
+                return repeat
+        self._leads = digest
         try:
-            return await Failover(self.client, record, entry, is_fallback, vendor_request, deadline).run()
-        except CallError as error:
-            remedies.add_remedy(error, entry)
+            answer = await self._ask_entries(request, route, deadline)
+        except BaseException as error:
+            repeats.finish(digest, error, 0)
             raise
         finally:
-            queue.leave()
+            self._leads = None
+        repeats.finish(digest, answer, caller.config.entries[WEB].value["cacheSeconds"])
+        return answer
 
-    def _queue_of(self, entry: Snapshot, config: CachedConfig) -> EntryQueue:
-        settings = config.entries[WEB].value
-        limits = settings["maxActive"], settings["maxWaiting"]
-        if entry.id not in self.queues or self.queues[entry.id].limits != limits:
-            self.queues[entry.id] = EntryQueue(*limits)
-        return self.queues[entry.id]
+    async def _ask_entries(self, request: CallRequest[Answer], route: Route, deadline: float) -> Answered[Answer]:
+        entry_caller = self._engine.entry_caller
+        health = await entry_caller.health.of(route.entries)
+        fallbacks: Fallbacks[Answer] = Fallbacks(entry_caller, self.record, deadline, self._options.lease)
+        return await fallbacks.run(request, route, health)
+
+    def _time_limit(self, request: CallRequest[Any], route: Route) -> float:
+        """One limit for the whole call. It is longer than DSH's only where one entry may itself take longer."""
+        return self._options.gives_up_after or max(DSH_SECONDS, request.longest_seconds(route.entries[0]))
 
 
 def run_on_engine(

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from typing import Any, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from django.utils.translation import gettext as _
 
 from dshweb.core.causes import MAY_BE_BILLED, CallError, Cause
 from dshweb.core.outbound.http_client import HttpClient
-from dshweb.search.accounting import AttemptResult
+from dshweb.core.outbound.large_replies import Lease
+from dshweb.search.jobs import AttemptResult
 from dshweb.usage.models import OK
 from providers.contract import Vendor, VendorFailure, VendorRequest, Verdict, read_reply
 from providers.replies import Reply
@@ -38,16 +39,43 @@ class VendorError(CallError):
         self.failure = failure
 
 
+class Received(NamedTuple, Generic[T]):
+    """What a vendor's success holds, and the reply that it was read from."""
+
+    value: T
+    reply: Reply
+
+
 async def send_attempt(
-    client: HttpClient, vendor: Vendor, request: VendorRequest[T], key: Secret | None, deadline: float
-) -> tuple[AttemptResult, T | CallError]:
+    client: HttpClient,
+    vendor: Vendor,
+    request: VendorRequest[T],
+    key: Secret | None,
+    deadline: float,
+    lease: Lease | None = None,
+) -> tuple[AttemptResult, Received[T] | CallError]:
     """Return what the ledger is to say of the attempt, and its answer or the error that it ended in."""
     started = time.monotonic()
     if asyncio.get_running_loop().time() >= deadline:
         message = _("The time budget ran out before the call could be sent.")
-        return AttemptResult(Cause.TIMEOUT), CallError(Cause.TIMEOUT, message)
+        return AttemptResult(Cause.BUSY), CallError(Cause.TIMEOUT, message)
     try:
-        reply = await _send(client, vendor, request, key, deadline)
+        async with asyncio.timeout_at(deadline):
+            reply = await client.send(
+                request.method,
+                request.url,
+                limit=request.limits.reply_bytes,
+                headers={**vendor.headers(key), **(request.headers or {})},
+                query=request.query,
+                body=request.body,
+                key=key,
+                lease=lease,
+            )
+    except TimeoutError:
+        message = _("%(vendor)s did not answer in time.") % {"vendor": vendor.name}
+        return AttemptResult(Cause.TIMEOUT, request.credits, milliseconds_since(started)), CallError(
+            Cause.TIMEOUT, message
+        )
     except CallError as error:
         credits = request.credits if error.cause in MAY_BE_BILLED else 0
         return AttemptResult(error.cause, credits, milliseconds_since(started)), error
@@ -55,7 +83,8 @@ async def send_attempt(
     answer = read_reply(vendor, request, reply)
     milliseconds = milliseconds_since(started)
     if not isinstance(answer, VendorFailure):
-        return AttemptResult(OK, request.cost(reply), milliseconds, reply.status), answer
+        result = AttemptResult(OK, request.cost(reply), milliseconds, reply.status, None, reply.seconds_to_reset)
+        return result, Received(answer, reply)
     cause = Cause(answer.verdict)
     if answer.was_billed:  # the vendor did the work, and found nothing to give
         return AttemptResult(cause, request.cost(reply), milliseconds, reply.status), CallError(cause, answer.message)
@@ -68,26 +97,8 @@ async def send_unrecorded(client: HttpClient, vendor: Vendor, request: VendorReq
     _result, answer = await send_attempt(client, vendor, request, key, deadline)
     if isinstance(answer, CallError):
         raise answer
-    return answer
+    return answer.value
 
 
 def milliseconds_since(started: float) -> int:
     return round((time.monotonic() - started) * 1000)
-
-
-async def _send(
-    client: HttpClient, vendor: Vendor, request: VendorRequest[Any], key: Secret | None, deadline: float
-) -> Reply:
-    try:
-        async with asyncio.timeout_at(deadline):
-            return await client.send(
-                request.method,
-                request.url,
-                limit=request.limits.reply_bytes,
-                headers={**vendor.headers(key), **(request.headers or {})},
-                query=request.query,
-                body=request.body,
-                key=key,
-            )
-    except TimeoutError:
-        raise CallError(Cause.TIMEOUT, _("%(vendor)s did not answer in time.") % {"vendor": vendor.name}) from None

@@ -61,7 +61,7 @@ class PoolRefresh:
 
 async def run_due_checks(engine: Engine) -> None:
     """One background round. Every worker runs it, and `check_schedule` lets only one of them check each key."""
-    entries = (await engine.current_config()).entries
+    entries = (await engine.configs.current()).entries
     pool_names = {entry.pool_name for entry in entries.values() if entry.pool and entry.vendor.has_usage_call}
     entry_by_pool = {name: entry for name in pool_names if (entry := routes.entry_for_usage_checks(entries, name))}
     due = await in_thread(_due_keys, list(entry_by_pool))
@@ -91,7 +91,7 @@ async def check_keys(engine: Engine, pool: Pool, keys: list[Key]) -> list[UsageC
 async def _entry_for(engine: Engine, pool: Pool) -> Snapshot:
     if not pool.vendor.has_usage_call:
         raise ConflictError(_("%(vendor)s does not report usage.") % {"vendor": pool.vendor.name})
-    entry = routes.entry_for_usage_checks((await engine.current_config()).entries, pool.name)
+    entry = routes.entry_for_usage_checks((await engine.configs.current()).entries, pool.name)
     if entry is None:
         raise ConflictError(_("Readings go through an entry, and none with a usable base URL names this pool."))
     return entry

@@ -10,7 +10,7 @@ from django.db import Error as DatabaseError
 
 from dshweb.alerts import delivery, incidents
 from dshweb.core.db.threads import in_thread
-from dshweb.pools import check_schedule
+from dshweb.pools import check_schedule, pools
 from dshweb.search import usage_checks
 from dshweb.search.engine import Engine
 from dshweb.usage import forecasts, ledger, rollups
@@ -26,6 +26,7 @@ async def run(engine: Engine) -> None:
         _repeat(2, usage_checks.run_due_checks, engine),
         _repeat(30, in_thread, ledger.release_abandoned),
         _repeat(3600, in_thread, check_schedule.delete_old_checks),
+        _repeat(3600, in_thread, pools.delete_old_paces),
         _repeat(3600, in_thread, SessionStore.clear_expired),
         _repeat(5, _run_in_batches, rollups.roll_up),
         _repeat(5, in_thread, incidents.review),

@@ -40,7 +40,7 @@ def rotate(supplied: MasterKey | None, progress: Progress) -> tuple[MasterKey, M
                 audit.record(None, "master_key.rotate", new.fingerprint, f"from {old.fingerprint}")
             if not supplied:
                 master_key.promote_next()
-            sql.vacuum()  # otherwise the old ciphertexts would stay in the database's free pages
+            sql.execute("VACUUM")  # otherwise the old ciphertexts would stay in the database's free pages
     return old, new
 
 

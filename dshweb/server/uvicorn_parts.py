@@ -1,16 +1,47 @@
-"""The two parts of uvicorn that dshweb changes: its HTTP parser, and the supervisor of its workers."""
+"""The two parts of uvicorn that dshweb changes: its HTTP connections, and the supervisor of its workers."""
+
+import asyncio
 
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 MAX_HEADER_BYTES = 128 * 1024
+# A client must take what is waiting for it, or this much of it, in so many seconds.
+LEAST_READ_BYTES, READ_SECONDS = 1024 * 1024, 15
 
 
-class HeaderLimitProtocol(HttpToolsProtocol):
-    """uvicorn's fast HTTP parser, which by itself has no limit on the size of a request's headers."""
+class LimitedProtocol(HttpToolsProtocol):
+    """uvicorn's fast HTTP parser, which by itself limits neither a request's headers nor how slowly a client reads."""
 
     _header_bytes: int | None = None  # None unless a request's headers are still arriving
+    _read_timer: asyncio.TimerHandle | None = None
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._watch_reading()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self._watch_reading()  # for the last bytes of a reply, which are too few to pause the writing
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._read_timer:
+            self._read_timer.cancel()
+
+    def _watch_reading(self) -> None:
+        if self._read_timer:
+            self._read_timer.cancel()
+        if unread := self.transport.get_write_buffer_size():
+            self._read_timer = self.loop.call_later(READ_SECONDS, self._drop_if_not_reading, unread)
+
+    def _drop_if_not_reading(self, unread_before: int) -> None:
+        """Otherwise its reply would stay in memory, and the server could not stop."""
+        if self.transport.get_write_buffer_size() > max(unread_before - LEAST_READ_BYTES, 0):
+            self.transport.abort()
+        else:
+            self._watch_reading()
 
     def on_message_begin(self) -> None:
         self._header_bytes = 0

@@ -41,19 +41,23 @@ class BatchBudgets:
         self._used = sql.credits_used(limited, self._today)
         self._reserved: Counter[tuple[int, date]] = Counter()
 
-    def check(self, member: Member, credits: int) -> None:
-        """Raise `CallError` if a call of this cost would take the member over a budget."""
+    def refusal(self, member: Member, credits: int, reserved_beside: int = 0) -> CallError | None:
+        """The error, if a call of this cost would take the member over a budget.
+
+        `reserved_beside` is what the same call has reserved for another attempt, and will get back.
+        """
         if member.pk not in self._used:
-            return
-        used, reserved = self._used[member.pk], self._reserved[member.pk, self._today]
+            return None
+        used, reserved = self._used[member.pk], self._reserved[member.pk, self._today] - reserved_beside
         if member.monthly_credits is not None:
             left = member.monthly_credits - used.this_month - reserved
             if credits > left:
-                raise self._refusal(_("monthly"), member.monthly_credits, left, credits, next_month(self._today))
+                return self._error(_("monthly"), member.monthly_credits, left, credits, next_month(self._today))
         if member.daily_credits is not None:
             left = member.daily_credits - used.today - reserved
             if credits > left:
-                raise self._refusal(_("daily"), member.daily_credits, left, credits, next_day(self._today))
+                return self._error(_("daily"), member.daily_credits, left, credits, next_day(self._today))
+        return None
 
     def reserve(self, member: Member, credits: int) -> None:
         self._reserved[member.pk, self._today] += credits
@@ -61,7 +65,7 @@ class BatchBudgets:
     def save(self) -> None:
         charge(self._reserved)
 
-    def _refusal(self, period: str, limit: int, left: int, credits: int, resets: datetime) -> CallError:
+    def _error(self, period: str, limit: int, left: int, credits: int, resets: datetime) -> CallError:
         message = _(
             "Your %(period)s search budget has run out: %(left)d of %(limit)d credits are left, and this call can "
             "cost %(credits)d. It resets at %(resets)s UTC."

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import date, datetime
 from typing import NamedTuple
 
-from dshweb.core.db.sql import execute_many, fetch_all, to_db_time
+from dshweb.core.db.sql import execute_many, fetch_all, placeholders, to_db_time
 
 
 class CreditsUsed(NamedTuple):
@@ -17,7 +17,7 @@ def credits_used(member_ids: Collection[int], today: date) -> dict[int, CreditsU
         return {}
     statement = f"""
         SELECT member_id, SUM(CASE WHEN day = %s THEN credits ELSE 0 END), SUM(credits) FROM team_spend
-        WHERE day BETWEEN %s AND %s AND member_id IN ({", ".join(["%s"] * len(member_ids))}) GROUP BY member_id
+        WHERE day BETWEEN %s AND %s AND member_id IN ({placeholders(member_ids)}) GROUP BY member_id
     """
     rows = fetch_all(statement, [today, today.replace(day=1), today, *member_ids])
     used = {member_id: CreditsUsed(int(day), int(month)) for member_id, day, month in rows}  # PostgreSQL gives decimals

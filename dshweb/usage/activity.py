@@ -123,6 +123,9 @@ def _unsent_attempt(call: Call) -> Attempt:
         fallback=False,
         outcome=call.outcome,
         credits=0,
+        uncharged=0,
+        waited=0,
+        note="",
     )
 
 

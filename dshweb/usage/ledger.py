@@ -10,10 +10,11 @@ from dshweb.core.causes import Cause
 from dshweb.core.db.locks import write_lock
 from dshweb.pools.models import Key
 from dshweb.team import budgets
-from dshweb.usage.models import CONNECTION_TEST, OK, PENDING, Attempt, Call, RollupProgress
+from dshweb.usage.models import BILLED, CONNECTION_TEST, OK, PENDING, Attempt, Call, RollupProgress
 from providers.contract import Operation
 
-ABANDONED_AFTER = timedelta(minutes=6)  # longer than any attempt may take
+ABANDONED_AFTER = timedelta(minutes=6)  # longer than any call may take
+FLOOD_WINDOW = timedelta(seconds=10)  # for how long one row goes on counting a flood of refusals
 
 
 def pending_attempts() -> QuerySet[Attempt]:
@@ -28,15 +29,18 @@ def has_ever_searched() -> bool:
     return progress.searched or answered.exists()
 
 
+def attempts_since(since: datetime) -> QuerySet[Attempt]:
+    """The indexes have each attempt's call and not its time, so the calls are bounded too, by how long one can last."""
+    first_call = Call.objects.filter(started_at__gte=since - ABANDONED_AFTER).order_by("started_at", "pk")
+    return Attempt.objects.filter(call__gte=Subquery(first_call.values("pk")[:1]), started_at__gte=since)
+
+
 def recent_use_of_account(key: Key, since: datetime) -> dict[int, float]:
-    """What each key of this key's account was charged, in the gauge's units. A pending attempt counts in full."""
+    """What each key of this key's account may have been billed, in the gauge's units. Pending attempts count too."""
     keys = Key.objects.filter(Q(pk=key.pk) | Q(account__keys=key.pk))
-    # The index has each attempt's call and not its time. No call lasts an hour, so this bound leaves none out.
-    first_call = Call.objects.filter(started_at__gte=since - timedelta(hours=1)).order_by("started_at", "pk")
-    attempts = Attempt.objects.filter(
-        key__in=keys, call__gte=Subquery(first_call.values("pk")[:1]), started_at__gte=since
+    groups = (
+        attempts_since(since).filter(key__in=keys).values_list("key", "call__operation", BILLED).annotate(Count("pk"))
     )
-    groups = attempts.values_list("key", "call__operation", "credits").annotate(Count("pk"))
     amounts: defaultdict[int, float] = defaultdict(float)
     for key_id, operation, credits, count in groups:
         amounts[key_id] += count * key.pool.vendor.meter.amount(Operation(operation), credits)
@@ -48,7 +52,7 @@ def release_abandoned() -> None:
     cutoff = timezone.now() - ABANDONED_AFTER
     attempts = pending_attempts().filter(started_at__lt=cutoff)
     calls = Call.objects.filter(pk__gt=RollupProgress.current().last_id, outcome=PENDING, started_at__lt=cutoff)
-    calls = calls.exclude(attempts__started_at__gte=cutoff)  # a call with many fallbacks can outlast any one attempt
+    calls = calls.exclude(attempts__started_at__gte=cutoff)  # so that a call ends together with its last attempt
     if not (attempts.exists() or calls.exists()):
         return
     with write_lock():
@@ -56,5 +60,5 @@ def release_abandoned() -> None:
         for member_id, started_at, credits in attempts.values_list("call__member", "started_at", "credits"):
             refunds[member_id, started_at.date()] -= credits
         budgets.charge(refunds)
-        attempts.update(outcome=Cause.INTERRUPTED, credits=0)
+        attempts.update(outcome=Cause.INTERRUPTED, uncharged=BILLED, credits=0)
         calls.update(outcome=Cause.INTERRUPTED)

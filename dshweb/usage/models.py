@@ -2,13 +2,17 @@ from typing import Any
 
 from django.db import models
 
+from dshweb.core.causes import Cause
 from dshweb.pools.models import Key, Pool
 from dshweb.team.models import Member, Token
 
 # The outcome of a call or an attempt is one of these two, or else the `Cause` of its failure.
 PENDING = "pending"
 OK = "ok"
+ANSWERED = (OK, Cause.EMPTY)  # an attempt that found nothing has that outcome if its call had other entries to try
 IS_FAILURE = ~models.Q(outcome=OK) & ~models.Q(outcome=PENDING)
+
+BILLED = models.F("credits") + models.F("uncharged")  # the most that the vendor may have billed for an attempt
 
 KEYLESS = "keyless"  # the `credential` of an attempt that was sent without a key
 CONNECTION_TEST = "probe"  # the `via` of a connection test
@@ -31,10 +35,13 @@ class Call(models.Model):
     token_name = models.CharField(max_length=64)  # kept here because revoking a token deletes it
     via = models.CharField(max_length=16)  # the client's format, or CONNECTION_TEST
     operation = models.CharField(max_length=16)
-    attempted = models.BooleanField()  # False if it was refused before any entry was tried
+    attempted = models.BooleanField()  # False if it was refused, or answered from the cache, before any entry was tried
     entry = models.CharField(max_length=128)  # where it ended, or blank if it had nowhere to go
     outcome = models.CharField(max_length=24)  # what the caller was told
     milliseconds = models.IntegerField()  # how long the vendor took over the answer that the caller got
+    skipped = models.CharField(max_length=128, db_default="")  # an entry that it passed over because it was failing
+    saved_credits = models.IntegerField(null=True)  # set only for a cache hit: what the same call had cost
+    refusals = models.IntegerField(null=True)  # set only for a row that stands for so many refusals of one kind
 
     class Meta:
         # These serve Activity's filters, newest first. An index with no condition costs time at every search.
@@ -43,6 +50,16 @@ class Call(models.Model):
             models.Index(fields=["id"], name="failed_calls", condition=IS_FAILURE),
             models.Index(fields=["id"], name="unattempted_calls", condition=models.Q(attempted=False)),
         ]
+
+    @property
+    def from_cache(self) -> bool:
+        return self.saved_credits is not None
+
+
+class AttemptNote(models.TextChoices):
+    BESIDE = "beside"  # it was started while the attempt before it was still under way, because that one was slow
+    SHORTENED = "shortened"  # its query was cut to the length that the vendor takes
+    TRIAL = "trial"  # it was sent to a failing entry after the call had been answered
 
 
 class Attempt(models.Model):
@@ -59,6 +76,9 @@ class Attempt(models.Model):
     status = models.SmallIntegerField(null=True)  # the HTTP status of the vendor's reply
     milliseconds = models.IntegerField(default=0)
     credits = models.IntegerField()  # what the member was charged, or while it is pending what is reserved
+    uncharged = models.IntegerField(db_default=0)  # what the vendor may have billed on top of that
+    waited = models.IntegerField(db_default=0)  # the milliseconds that it waited for a place or a key
+    note = models.CharField(max_length=16, choices=AttemptNote, db_default="")
 
     class Meta:
         indexes = [
@@ -94,7 +114,9 @@ class Total(models.Model):
     entry = models.CharField(max_length=128)
     calls = models.BigIntegerField()
     failures = models.BigIntegerField()
-    answers = models.BigIntegerField()
+    answers = models.BigIntegerField()  # by a vendor
+    cache_hits = models.BigIntegerField(db_default=0)
+    saved_credits = models.BigIntegerField(db_default=0)
     credits = models.BigIntegerField()
     milliseconds = models.BigIntegerField()  # the sum over the answered calls
     latencies = models.TextField()  # JSON: how many answers fell in each band

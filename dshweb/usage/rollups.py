@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
 
-from django.db.models import Max, Min
+from django.db.models import Max, Min, Q
 from django.utils import timezone
 
 from dshweb.core.db.locks import write_lock
@@ -54,11 +54,11 @@ def roll_up() -> bool:
 
 
 def _last_finished_id(first_id: int) -> int:
-    """Where the next batch ends. It stops before the first row that is pending, since that row will change."""
+    """Where the next batch ends. It stops before the first row that may still change."""
     last_id: int = Call.objects.filter(pk__gte=first_id).order_by("pk")[:BATCH].aggregate(id=Max("pk", default=0))["id"]
-    for rows in Call.objects, Attempt.objects:
-        pending = rows.filter(pk__range=(first_id, last_id), outcome=PENDING)
-        last_id = pending.aggregate(id=Min("pk", default=last_id + 1))["id"] - 1
+    still_counting = Q(refusals__isnull=False, started_at__gt=timezone.now() - 3 * ledger.FLOOD_WINDOW)
+    for rows in Call.objects.filter(Q(outcome=PENDING) | still_counting), Attempt.objects.filter(outcome=PENDING):
+        last_id = rows.filter(pk__range=(first_id, last_id)).aggregate(id=Min("pk", default=last_id + 1))["id"] - 1
     return last_id
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from dshweb.core.db.sql import execute_many, fetch_all, to_db_time
+from dshweb.core.db.sql import execute_many, fetch_all, placeholders, to_db_time
 from dshweb.usage.models import PENDING, PoolTotal
 from dshweb.usage.totals import SUMMED_FIELDS, CallTotals, TotalKey
 
@@ -21,6 +21,9 @@ class NewCall(NamedTuple):
     entry: str
     outcome: str = PENDING
     milliseconds: int = 0
+    skipped: str = ""
+    saved_credits: int | None = None
+    refusals: int | None = None
 
 
 class NewAttempt(NamedTuple):
@@ -36,6 +39,9 @@ class NewAttempt(NamedTuple):
     credits: int
     status: int | None = None
     milliseconds: int = 0
+    uncharged: int = 0
+    waited: int = 0
+    note: str = ""
 
 
 class FinishedCall(NamedTuple):
@@ -50,11 +56,12 @@ class FinishedAttempt(NamedTuple):
     status: int | None
     milliseconds: int
     credits: int
+    uncharged: int
     id: int
 
 
 def _insert(table: str, columns: Sequence[str]) -> str:
-    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({placeholders(columns)})"
 
 
 def _finish(table: str, columns: Sequence[str]) -> str:
@@ -82,6 +89,34 @@ def finish_rows(calls: Sequence[FinishedCall], attempts: Sequence[FinishedAttemp
 def finish_attempt(attempt: FinishedAttempt) -> bool:
     """Return False if the attempt had been given up as abandoned, and its credits refunded already."""
     return bool(fetch_all(f"{_FINISH_ATTEMPT} RETURNING id", attempt))
+
+
+def count_refusals(counts: Mapping[int, int]) -> None:
+    """Add to the rows that stand for floods of refusals, by their ids."""
+    rows = [(count, call_id) for call_id, count in counts.items()]
+    execute_many("UPDATE ledger_call SET refusals = refusals + %s WHERE id = %s", rows)
+
+
+_LATEST_ATTEMPTS = """
+    SELECT * FROM (
+        SELECT entry, call_id, started_at, milliseconds, outcome, credential FROM ledger_attempt
+        WHERE entry = %s ORDER BY call_id DESC LIMIT {limit}
+    ) of_one_entry
+"""
+
+
+def latest_sent_attempts(entry_ids: Sequence[str], limit: int) -> list[tuple[Any, ...]]:
+    """Of each entry's latest attempts, those that were sent: the entry, operation, via, start, time and outcome."""
+    rows = []
+    for start in range(0, len(entry_ids), 100):  # SQLite limits the parts of one statement
+        ids = entry_ids[start : start + 100]
+        statement = f"""
+            SELECT latest.entry, operation, via, latest.started_at, latest.milliseconds, latest.outcome
+            FROM ({" UNION ALL ".join([_LATEST_ATTEMPTS.format(limit=limit)] * len(ids))}) latest
+            JOIN ledger_call ON ledger_call.id = call_id WHERE credential <> ''
+        """
+        rows += fetch_all(statement, ids)
+    return rows
 
 
 _TOTAL_FIGURES = (*SUMMED_FIELDS, "latencies")

@@ -13,7 +13,7 @@ import orjson
 from dshweb.usage.models import EVERY_ENTRY, EVERY_MEMBER, OK, PENDING, Attempt, Call, Span
 
 SPAN_LENGTHS: dict[str, timedelta] = {Span.HOUR: timedelta(hours=1), Span.DAY: timedelta(days=1)}
-SUMMED_FIELDS = ("calls", "failures", "answers", "credits", "milliseconds")
+SUMMED_FIELDS = ("calls", "failures", "answers", "cache_hits", "saved_credits", "credits", "milliseconds")
 _BAND_RATIO = 1.1  # latencies are counted in bands, each of which ends this many times later than the one before
 
 
@@ -31,6 +31,8 @@ class CallTotals:
     calls: int = 0
     failures: int = 0
     answers: int = 0
+    cache_hits: int = 0
+    saved_credits: int = 0
     credits: int = 0
     milliseconds: int = 0
     latencies: Counter[str] = field(default_factory=Counter)  # the number of answers in each band
@@ -47,18 +49,23 @@ class CallTotals:
         self.calls += other.calls
         self.failures += other.failures
         self.answers += other.answers
+        self.cache_hits += other.cache_hits
+        self.saved_credits += other.saved_credits
         self.credits += other.credits
         self.milliseconds += other.milliseconds
         self.latencies.update(other.latencies)
 
-    def count_call(self, outcome: str, milliseconds: int) -> None:
-        self.calls += 1
-        if outcome == OK:
+    def count_call(self, outcome: str, milliseconds: int, saved_credits: int | None, refusals: int | None) -> None:
+        self.calls += refusals or 1
+        if saved_credits is not None:
+            self.cache_hits += 1
+            self.saved_credits += saved_credits
+        elif outcome == OK:
             self.answers += 1
             self.milliseconds += milliseconds
             self.latencies[str(ceil(log(max(milliseconds, 1), _BAND_RATIO)))] += 1
         elif outcome != PENDING:
-            self.failures += 1
+            self.failures += refusals or 1
 
     @property
     def failure_percent(self) -> float:
@@ -87,8 +94,9 @@ def sum_ledger(first_id: int, last_id: int) -> dict[TotalKey, CallTotals]:
     """What the calls and attempts in this range of ids add to each total."""
     hours: defaultdict[tuple[datetime, int, str], CallTotals] = defaultdict(CallTotals)
     calls = Call.objects.filter(pk__range=(first_id, last_id))
-    for call in calls.values_list("started_at", "member", "entry", "outcome", "milliseconds", named=True).iterator():
-        hours[start_of(Span.HOUR, call.started_at), call.member, call.entry].count_call(call.outcome, call.milliseconds)
+    fields = "started_at", "member", "entry", "outcome", "milliseconds", "saved_credits", "refusals"
+    for started_at, member, entry, *figures in calls.values_list(*fields).iterator():
+        hours[start_of(Span.HOUR, started_at), member, entry].count_call(*figures)
     attempts = Attempt.objects.filter(pk__range=(first_id, last_id))
     for started_at, member, entry, credits in attempts.values_list("started_at", "call__member", "entry", "credits"):
         hours[start_of(Span.HOUR, started_at), member, entry].credits += credits

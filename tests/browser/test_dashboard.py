@@ -9,7 +9,7 @@ def test_the_overview_moves_by_itself_and_leads_to_the_call_and_the_key(site, ta
     page.goto("/")
     expect(page.get_by_text("Get to the first search")).to_be_visible()
     site.search()
-    site.search("x" * 1501)
+    site.post("/gateway/tavily/search", json={"query": "x" * 1501})
     incidents.review()
     expect(page.get_by_role("img", name="Calls and failures over time")).to_be_visible()
     expect(page.get_by_text("Get to the first search")).to_have_count(0)

@@ -7,6 +7,7 @@ from dshweb.usage.models import Attempt
 from providers.contract import LIMITS
 from tests.dsh.client.laptop import Laptop
 from tests.support.dsh import Dsh, snippet
+from tests.support.traffic import limited_key, numbered
 
 
 @pytest.fixture
@@ -43,6 +44,15 @@ def test_web_search_goes_through_each_vendor_and_outlives_a_spent_key(site, simu
         ("dsh", "no_credit"),
         ("dsh", "ok"),
     ]
+
+
+def test_four_queries_at_once_are_all_answered_through_a_key_that_allows_one_a_second(site, tavily, dsh):
+    site.add_entry(tavily, limited_key(tavily, 1))
+
+    given = dsh.use_tool("web_search", {"queries": numbered(4)})
+
+    assert [f"https://example.org/otters-{number}/1" in given for number in range(4)] == [True] * 4
+    assert tavily.too_fast > 0
 
 
 def test_the_model_is_told_why_a_search_was_refused(site, tavily, dsh):

@@ -142,7 +142,7 @@ def test_the_worst_case_of_an_unanswered_call_leaves_the_gauge_once_reports_have
 
     clock.shift(timedelta(minutes=16))
 
-    assert (site.refresh()["remaining"], site.api("GET", "me")["creditsToday"]) == (895, 1500)
+    assert (site.refresh()["remaining"], site.api("GET", "me")["creditsToday"]) == (895, 0)
 
 
 def test_keys_of_one_busy_account_share_its_allowance_of_usage_checks(site, tavily):

@@ -105,25 +105,29 @@ def searches(*contents):
 
 
 @pytest.mark.parametrize(
-    ("reply", "cause", "state"),
+    ("reply", "cause", "answered_by"),
     [
-        (searches(search_error("too_many_requests")), "rate_limit", "cooling"),
-        (searches([search_error("too_many_requests")]), "rate_limit", "cooling"),
-        (searches([], [search_error("max_uses_exceeded")]), "not_searched", "active"),
-        (SimulatedResponse(200, {"content": [{"type": "text", "text": "From memory."}]}), "not_searched", "active"),
+        (searches(search_error("too_many_requests")), "rate_limit", DEEPSEEK),
+        (searches([search_error("too_many_requests")]), "rate_limit", DEEPSEEK),
+        (searches([], [search_error("max_uses_exceeded")]), "not_searched", "web-search-tavily"),
+        (
+            SimulatedResponse(200, {"content": [{"type": "text", "text": "From memory."}]}),
+            "not_searched",
+            "web-search-tavily",
+        ),
     ],
 )
-def test_a_failure_inside_a_200_falls_back(site, deepseek, tavily, reply, cause, state):
+def test_a_failure_inside_a_200_waits_or_falls_back(site, deepseek, tavily, reply, cause, answered_by):
     site.add_entry(deepseek, deepseek.add_key(), plugin=DEEPSEEK)
     site.add_entry(tavily, tavily.add_key())
     site.configure("web", fallbacks=["web-search-tavily"])
     deepseek.script(reply)
 
-    assert len(site.search().json()["sources"]) == 5
+    assert site.search().headers["X-Dshweb-Entry"] == answered_by
 
     (call,) = site.api("GET", "calls")["calls"]
     assert ([attempt["outcome"] for attempt in call["attempts"]], call["credits"]) == ([cause, "ok"], 1)
-    assert site.states("DEEPSEEK_API_KEY") == [state]
+    assert site.states("DEEPSEEK_API_KEY") == ["active"]
 
 
 def test_a_search_error_is_named_to_the_caller(site, deepseek):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dshweb.core.causes import Cause
+from dshweb.core.causes import ADVICE
 from dshweb.entries import loading
 from dshweb.routing import remedies
 from providers.simulation import SimulatedResponse
@@ -36,7 +36,7 @@ def test_a_401_that_could_be_anyones_points_at_the_base_url_too(site, youcom):
     assert "base URL" in site.probe("youcom")["remedy"]
 
 
-@pytest.mark.parametrize("cause", Cause)
+@pytest.mark.parametrize("cause", ADVICE)
 def test_no_remedy_names_a_setting_that_an_entry_has_left_alone_or_lacks(site, cause):
     site.api("POST", "entries", {"id": "youcom", "plugin": "youcom", "base": {"apiKey": "ydc-sk-" + "7f3a" * 8}})
 

@@ -118,7 +118,9 @@ def test_a_failing_entry_is_replaced_only_by_listed_fallbacks_in_order(site, tav
         (TINYFISH, True, "ok"),
     ]
     assert served_by(site, entry=TAVILY) == "WEB_PROVIDER_ERROR"  # whoever names an entry means that one
-    assert site.search("o" * 1600).status_code == 400  # and a bad query is bad anywhere
+    tavily.script(error(400, "Invalid query."))
+    site.configure(maxResults=3)  # which ends its being skipped as failing
+    assert site.search().status_code == 400  # and a bad query is bad anywhere
 
 
 def test_a_native_route_uses_the_pinned_entry_if_it_is_the_vendors_else_its_oldest_ready_one(site, tavily, youcom):

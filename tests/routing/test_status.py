@@ -87,7 +87,7 @@ def test_neither_a_new_installation_nor_a_short_rate_limit_is_an_incident(site, 
     site.add_entry(tavily, key := tavily.add_key(), enabled=False)
     assert news() == []
     site.switch(TAVILY, True)
-    tavily.keys[key].retry_after = 20
+    tavily.keys[key].retry_after = 45
     assert site.search().status_code == 429
     assert news() == []
 

@@ -6,6 +6,8 @@ import pytest
 
 from dshweb.core.causes import CallError
 from dshweb.search.call_requests import SearchRequest
+from dshweb.search.engine import CallOptions, CallRun
+from dshweb.team import tokens
 from dshweb.usage import rollups
 from dshweb.usage.models import Attempt, Call
 from providers.contract import Operation
@@ -91,16 +93,16 @@ def test_a_call_keeps_the_name_of_a_token_that_is_revoked(site, tavily):
 
 @pytest.mark.parametrize("retried", [False, True])
 def test_a_call_that_is_cut_off_at_any_step_ends_once_and_leaves_nothing_reserved(site, tavily, retried):
-    site.add_entry(tavily, tavily.add_key(), tavily.add_key())
+    site.add_entry(tavily, tavily.add_key(), maxRetries=1)
 
     async def search(engine, caller):
-        async with engine.record_call(caller, Operation.SEARCH) as record:
-            await engine.run(record, SearchRequest("otters"))
+        run = CallRun(engine, caller, Operation.SEARCH, CallOptions(wants_fresh=True))
+        await run.run(lambda: SearchRequest("otters"))
 
     async def cut_off_ever_later(engine):
-        caller = await engine.authenticate(site.token, "v1")
+        caller = await engine.configs.authenticate(tokens.digest(site.token), "v1")
         for started in range(1, 1000):
-            tavily.script(*[SimulatedResponse(429, b"")] * retried)
+            tavily.script(*[SimulatedResponse(503, b"", {"Retry-After": "0"})] * retried)
             task = asyncio.create_task(search(engine, caller))
             await asyncio.sleep(0 if started == 1 else 0.0005 * 1.3**started)
             task.cancel()

@@ -13,10 +13,7 @@ from dshweb.usage.models import Attempt
 from providers.simulation import SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.needs import eventually
-
-
-def ledger(*fields):
-    return list(Attempt.objects.order_by("pk").values_list(*fields, flat=len(fields) == 1))
+from tests.support.traffic import ledger
 
 
 @pytest.fixture
@@ -54,16 +51,16 @@ def test_a_spent_key_returns_at_the_reset_and_an_invalid_one_when_the_vendor_acc
         assert site.states() == ["active", "active"]
 
 
-def test_when_every_key_is_rate_limited_each_is_tried_once_and_service_resumes_unaided(site, tavily, keys):
-    tavily.script(*repeat(error(429, "Slow down.", **{"Retry-After": "2"}), 2))
+def test_when_every_key_must_wait_too_long_each_is_tried_once_and_service_resumes_unaided(site, tavily, keys):
+    tavily.script(*repeat(error(429, "Slow down.", **{"Retry-After": "120"}), 2))
 
     with time_machine.travel(datetime.now(UTC), tick=False) as clock:
         answers = [site.search(), site.search()]
-        assert [(answer.status_code, answer.headers["Retry-After"]) for answer in answers] == [(429, "2")] * 2
+        assert [(answer.status_code, answer.headers["Retry-After"]) for answer in answers] == [(429, "120")] * 2
         assert [request.key for request in tavily.requests] == keys
         assert site.states() == ["cooling", "cooling"]
 
-        clock.shift(2)
+        clock.shift(120)
         assert site.statuses(2) == [200, 200]
         assert site.states() == ["active", "active"]
 
@@ -77,7 +74,7 @@ def test_when_every_key_is_rate_limited_each_is_tried_once_and_service_resumes_u
         ([error(500, "Broken.")], 2, 502, 1),
         ([error(429, "Slow down.")], 1, 200, 2),
         ([error(429, "Slow down.", **{"Retry-After": "60"})], 2, 429, 1),
-        ([error(429, "Slow down.")], 0, 429, 1),
+        ([error(429, "Slow down.")], 0, 200, 2),
         ([error(432, "Over the limit.")], 2, 402, 1),
     ],
 )
@@ -90,12 +87,12 @@ def test_what_max_retries_covers(site, tavily, responses, retries, status, sent)
 
 
 def test_an_outage_or_a_bad_query_blames_no_key_and_tries_no_other(site, tavily, keys):
-    tavily.script(error(500, "Invalid API key in our own backend."))
+    tavily.script(error(500, "Invalid API key in our own backend."), error(400, "Invalid topic."))
 
-    outage, bad = site.search(), site.search("o" * 1600)
+    outage, bad = site.search(), site.search()
 
     assert (outage.status_code, outage.json()["error"]["code"]) == (502, "WEB_PROVIDER_ERROR")
-    assert (bad.status_code, "Query is too long" in bad.text) == (400, True)
+    assert (bad.status_code, "Invalid topic" in bad.text) == (400, True)
     assert (len(tavily.requests), site.states()) == (2, ["active", "active"])
     assert ledger("outcome", "credits") == [("outage", 0), ("bad_request", 0)]
 

@@ -2,47 +2,22 @@
 
 import gzip
 import itertools
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from urllib.parse import urlsplit
 
-import orjson
 import pytest
 
 from dshweb.usage.models import Attempt
 from providers.simulation import SimulatedResponse
 from tests.support.needs import eventually
+from tests.support.traffic import held, in_flight
 
 
 def dripping():
     while True:
         yield b" "
         time.sleep(0.05)
-
-
-def held(release):
-    """A reply whose body does not come until `release` is set."""
-
-    def chunks():
-        release.wait(30)
-        yield b'{"results": []}'
-
-    return SimulatedResponse(200, chunks=chunks())
-
-
-@contextmanager
-def in_flight(site, path, body):
-    """A request that is hung up on when the block ends."""
-    content = orjson.dumps(body)
-    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {site.token}\r\n"
-    head += f"Content-Length: {len(content)}\r\n"
-    with socket.create_connection(("127.0.0.1", urlsplit(site.url).port)) as connection:
-        accept = "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"
-        connection.sendall(f"{head}{accept}\r\n".encode() + content)
-        yield
 
 
 GZIP = {"Content-Encoding": "gzip"}
@@ -64,8 +39,8 @@ ODD_REPLIES = {
 }
 
 
-@pytest.mark.parametrize(("response", "cause", "charged"), ODD_REPLIES.values(), ids=ODD_REPLIES)
-def test_an_odd_reply_is_a_clear_error_that_blames_no_key_and_is_not_sent_again(site, tavily, response, cause, charged):
+@pytest.mark.parametrize(("response", "cause", "billed"), ODD_REPLIES.values(), ids=ODD_REPLIES)
+def test_an_odd_reply_is_a_clear_error_that_blames_no_key_and_is_not_sent_again(site, tavily, response, cause, billed):
     budget = 1500 if cause == "timeout" else 30_000
     site.add_entry(tavily, tavily.add_key(), tavily.add_key(), maxRetries=2, searchTimeoutMs=budget)
     tavily.script(response)
@@ -74,8 +49,10 @@ def test_an_odd_reply_is_a_clear_error_that_blames_no_key_and_is_not_sent_again(
 
     assert (answer.status_code, answer.headers["X-Dshweb-Cause"]) == (504 if cause == "timeout" else 502, cause)
     assert (len(tavily.requests), site.states()) == (1, ["active", "active"])
-    assert list(Attempt.objects.values_list("outcome", "credits")) == [(cause, charged)]
-    assert site.api("GET", "me")["creditsToday"] == sum(key["used"] for key in site.pool()["keys"]) == charged
+    charged = billed if cause == "too_large" else 0  # the others are the vendor's fault
+    assert list(Attempt.objects.values_list("outcome", "credits", "uncharged")) == [(cause, charged, billed - charged)]
+    assert site.api("GET", "me")["creditsToday"] == charged
+    assert sum(key["used"] for key in site.pool()["keys"]) == billed
 
 
 def test_a_reply_at_the_limit_or_compressed_is_read(site, tavily):
@@ -156,7 +133,7 @@ def test_the_queue_is_bounded_shared_with_probes_and_forgets_those_who_leave(sit
     tavily.script(held(release))
 
     async def inside(engine):
-        return sum(queue.inside for queue in engine.queues.values())
+        return sum(queue.active + queue.waiting for queue in engine.entry_caller.queues.values())
 
     with ThreadPoolExecutor() as threads:
         active = threads.submit(site.search)
@@ -169,7 +146,7 @@ def test_the_queue_is_bounded_shared_with_probes_and_forgets_those_who_leave(sit
         eventually(lambda: site.run(inside) == 1)
 
         site.configure(searchTimeoutMs=200)
-        assert "while the call was queued" in site.search().text
+        assert "Too many calls are waiting" in site.search().text
         site.configure(searchTimeoutMs=30_000)
         waiting = threads.submit(site.search, "waits")
         eventually(lambda: site.run(inside) == 2)

@@ -39,15 +39,21 @@ def running():
 
 
 class Site(httpx.Client):
+    """Each of its calls goes to a vendor, even if it is a repeat, until `use_cache` is called."""
+
     def __init__(self, url, token, run=None):
         limits = httpx.Limits(max_connections=None)
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers = {"Cache-Control": "no-cache"} | ({"Authorization": f"Bearer {token}"} if token else {})
         super().__init__(base_url=url, headers=headers, trust_env=False, verify=False, timeout=60, limits=limits)
         self.url, self.token, self.run = url, token, run
 
     @classmethod
     def of(cls, url, member, run=None):
         return cls(url, tokens.create(member, "test", "manage", by=None).reveal(), run)
+
+    def use_cache(self):
+        del self.headers["Cache-Control"]
+        return self
 
     def as_new(self, role, name=None):
         """The same server, as seen by a new member's token."""

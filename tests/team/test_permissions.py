@@ -31,7 +31,8 @@ LEAST = {
         list_revisions restore export_entry import_setup
     """,
     "admin": """
-        pool-strategy pool-refresh pool-test pool-answer pool-delete keys-preview keys-add key key-arrange key-reinstate
+        pool-strategy pool-rate
+        pool-refresh pool-test pool-answer pool-delete keys-preview keys-add key key-arrange key-reinstate
         key-live key-replace key-regroup key-delete origins origin-withdraw team invite link-withdraw member
         member-reset member-remove link-dismiss
         change_pool delete_pool add_keys change_key delete_key refresh_pool list_members get_member change_member

@@ -83,7 +83,8 @@ def test_two_workers_let_exactly_a_budget_through_and_count_each_call_once(insta
     site.api("POST", "webhooks", {"name": "team", "format": "slack", "url": chat.address("slack")})
     site.api("PATCH", "members/admin", {"dailyCredits": 5})
 
-    assert site.search("x" * 1501).status_code == 400  # the vendor refuses it, and the credit comes back
+    too_long = site.post("/gateway/tavily/search", json={"query": "x" * 1501})
+    assert too_long.status_code == 400  # the vendor refuses it, and the credit comes back
     tavily.delay = 0.2
     with ThreadPoolExecutor(20) as threads:
         statuses = sorted(threads.map(lambda _n: site.search().status_code, range(20)))

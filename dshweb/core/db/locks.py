@@ -7,11 +7,11 @@ The gateway stays fast by writing in batches.
 
 import secrets
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from django.db import transaction
+from django.db import connection, transaction
 
-from dshweb.core.db.sql import fetch_all
+from dshweb.core.db.sql import execute, fetch_all
 
 # The column `attempts` holds the last ledger id that was handed out.
 _TAKE_LOCK = """
@@ -19,7 +19,7 @@ _TAKE_LOCK = """
     ON CONFLICT (id) DO UPDATE SET
         version = COALESCE(NULLIF(excluded.version, ''), db_writelock.version),
         attempts = db_writelock.attempts + excluded.attempts
-    RETURNING attempts
+    RETURNING attempts, version
 """
 
 
@@ -29,6 +29,26 @@ def write_lock(*, ledger_ids: int = 0, version: str = "") -> Iterator[range]:
     with transaction.atomic():
         last = fetch_all(_TAKE_LOCK, [version, ledger_ids])[0][0]
         yield range(last - ledger_ids + 1, last + 1)
+
+
+@contextmanager
+def batch_write_lock(ledger_ids: int) -> Iterator[tuple[range, str]]:
+    """Like `write_lock`, for the gateway's batches. If it is asked for ids, it also yields the config version.
+
+    On PostgreSQL, statements are sent without waiting for their answers until one's rows are read, which Django's own
+    transactions do not allow. After an error the caller must close the connection, and that rolls back.
+    """
+    connection.ensure_connection()
+    on_sqlite = connection.vendor == "sqlite"
+    with connection.wrap_database_errors, nullcontext() if on_sqlite else connection.connection.pipeline():
+        execute("BEGIN IMMEDIATE" if on_sqlite else "BEGIN")
+        if ledger_ids:
+            last, version = fetch_all(_TAKE_LOCK, ["", ledger_ids])[0]
+            yield range(last - ledger_ids + 1, last + 1), version
+        else:
+            execute("UPDATE db_writelock SET id = id")
+            yield range(0), ""
+        execute("COMMIT")
 
 
 def write_and_notify_workers() -> AbstractContextManager[range]:

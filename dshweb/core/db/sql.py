@@ -1,7 +1,7 @@
 """Helpers for raw SQL, which is mostly for statements that run at every search, where the ORM is too slow."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Sequence, Sized
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db import connection
@@ -20,9 +20,9 @@ def execute_many(statement: str, parameters: Sequence[Sequence[Any]]) -> None:
             cursor.executemany(statement, parameters)
 
 
-def vacuum() -> None:
+def execute(statement: str) -> None:
     with connection.cursor() as cursor:
-        cursor.execute("VACUUM")
+        cursor.execute(statement)
 
 
 def tune_for_batches() -> None:
@@ -37,3 +37,12 @@ def tune_for_batches() -> None:
 
 def to_db_time(when: datetime | None) -> Any:
     return connection.ops.adapt_datetimefield_value(when)
+
+
+def parse_db_time(value: object) -> datetime | None:
+    """SQLite gives an aggregate's time as text. Both databases give it in UTC."""
+    return datetime.fromisoformat(str(value)).replace(tzinfo=UTC) if value else None
+
+
+def placeholders(values: Sized) -> str:
+    return ", ".join(["%s"] * len(values))

@@ -1,7 +1,7 @@
 """Running database work in threads, so that it does not block the event loop."""
 
 import asyncio
-import time
+import selectors
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, ParamSpec, TypeVar
@@ -13,7 +13,6 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 LARGEST_BATCH = 32  # every job waits for its whole batch, so a larger one would slow the first jobs down
-IDLE_SECONDS = 1  # a connection idle for longer is tested before use, since the database may have restarted
 
 
 async def in_thread(work: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> Result:
@@ -28,10 +27,16 @@ async def in_thread(work: Callable[P, Result], *args: P.args, **kwargs: P.kwargs
     return await asyncio.get_running_loop().run_in_executor(None, run)
 
 
+class _JobFuture(asyncio.Future[Result]):
+    def cancel(self, msg: object = None) -> bool:
+        """A task that is cancelled while it awaits this learns of that only once the job is done."""
+        return False
+
+
 class Batcher(Generic[Job, Result]):
     """Group commit: one thread takes the jobs that are waiting, and each caller awaits its own result.
 
-    Jobs run in the order submitted, and run even if their caller has been cancelled.
+    Jobs run in the order submitted, and run even if their caller is cancelled. It can then still read the result.
     """
 
     def __init__(self, work: Callable[[list[Job]], Sequence[Result]]) -> None:
@@ -39,10 +44,9 @@ class Batcher(Generic[Job, Result]):
         self._thread = ThreadPoolExecutor(1)
         self._waiting: list[tuple[Job, asyncio.Future[Result]]] = []
         self._drainer: asyncio.Task[None] | None = None
-        self._last_run = 0.0
 
     def submit(self, job: Job) -> asyncio.Future[Result]:
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[Result] = _JobFuture()
         self._waiting.append((job, future))
         self._drainer = self._drainer or asyncio.create_task(self._drain())
         return future
@@ -61,21 +65,26 @@ class Batcher(Generic[Job, Result]):
                 results = await loop.run_in_executor(self._thread, self._run, [job for job, _ in batch])
             except Exception as error:  # noqa: BLE001 (raised again in each caller)
                 for _, future in batch:
-                    if not future.done():
-                        future.set_exception(error)
+                    future.set_exception(error)
             else:
                 for (_, future), result in zip(batch, results, strict=True):
-                    if not future.done():
-                        future.set_result(result)
+                    future.set_result(result)
         self._drainer = None
 
     def _run(self, jobs: list[Job]) -> Sequence[Result]:
-        now = time.monotonic()
-        if now - self._last_run > IDLE_SECONDS and not connection.is_usable():
+        if _was_closed_by_server():
             connection.close()
-        self._last_run = now
         try:
             return self._work(jobs)
         except Exception:
             connection.close()  # it may be broken; the next batch gets a new one
             raise
+
+
+def _was_closed_by_server() -> bool:
+    """An idle connection to PostgreSQL has nothing to read, unless the server has said goodbye on it."""
+    if connection.vendor == "sqlite" or connection.connection is None:
+        return False
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection.connection.fileno(), selectors.EVENT_READ)
+        return bool(selector.select(0))

@@ -17,6 +17,7 @@ from yarl import URL
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.environment import origin_of
 from dshweb.core.outbound import guard, proxies
+from dshweb.core.outbound.large_replies import LARGE, Lease
 from providers.contract import QueryParams
 from providers.replies import Reply
 from providers.secret import Secret
@@ -44,6 +45,7 @@ class HttpClient:
         query: QueryParams = (),
         body: Any = None,
         key: Secret | None = None,
+        lease: Lease | None = None,
     ) -> Reply:
         """Send once and read at most `limit` bytes, blanking `key` wherever the reply echoes it."""
         origin, target = _parse_url(url)
@@ -53,7 +55,7 @@ class HttpClient:
         try:
             sending = session.request(method, target, headers=headers, data=_to_json(body), allow_redirects=False)
             async with sending as response:
-                received = await _read_body(response, limit)
+                received = await _read_body(response, limit, lease)
         except (aiohttp.ClientError, _ConnectionDroppedError, _SocksError) as error:
             raise _to_call_error(error, str(target.host)) from None
         return Reply.parse(response.status, response.headers, key.redact(received) if key else received)
@@ -138,15 +140,22 @@ async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
         raise _SocksError from None
 
 
-async def _read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    if response.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
+async def _read_body(response: aiohttp.ClientResponse, limit: int, lease: Lease | None) -> bytes:
+    encoding = response.headers.get("content-encoding", "identity").lower()
+    if encoding not in ("", "identity", "gzip"):
         raise CallError(Cause.NOT_VENDOR_API, _("The reply came in an encoding that was not asked for."))
-    body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > limit:
+    chunks, size, is_large = [], 0, False
+    while chunk := await response.content.readany():
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > limit:
             raise CallError(Cause.TOO_LARGE, _("The reply is over the limit of %(mib)g MiB.") % {"mib": limit / 2**20})
-    return bytes(body)
+        if lease and size > LARGE and not is_large:
+            is_large = True
+            await lease.take(limit if encoding == "gzip" else min(response.content_length or limit, limit))
+    if lease and is_large:
+        await lease.wait_to_parse(size)
+    return b"".join(chunks)
 
 
 def _to_call_error(error: BaseException, host: str) -> CallError:

@@ -16,12 +16,13 @@ from dshweb.entries.forms import NewEntryForm, RestoreForm, RevisionForm
 from dshweb.entries.plugins import WEB
 from dshweb.entries.snapshots import Snapshot
 from dshweb.pools import gauges
-from dshweb.routing.status import ServingStatus, TeamStatus
+from dshweb.routing.status import ServingStatus
+from dshweb.usage import observations
 from providers.contract import Operation
 
 
 def index(request: PageRequest) -> HttpResponse:
-    team = TeamStatus(loading.list_entries())
+    team = observations.team_status(loading.list_entries())
     listed = [entry for entry in team.entries.values() if entry.id != WEB]
     context = {"statuses": entry_states.of_entries(listed, team), "services": team.services(), "oob": request.htmx}
     return render(request, "entries/_list.html" if request.htmx else "entries/index.html", context)
@@ -41,7 +42,7 @@ def new(request: PageRequest) -> HttpResponse:
 
 def status_context(entry: Snapshot) -> dict[str, Any]:
     """The context for an entry's status card, and for the buttons that would take it out of service."""
-    team = TeamStatus(loading.list_entries(built_in_only=True, loaded=entry))
+    team = observations.team_status(loading.list_entries(built_in_only=True, loaded=entry))
     return {
         "entry": entry,
         "status": entry_states.of_entries([entry], team)[0],

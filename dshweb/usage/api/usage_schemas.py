@@ -22,6 +22,8 @@ class TotalsResponse(ResponseBody):
     mean_milliseconds: int | None = Field(
         validation_alias="mean_latency", description="The vendor's mean time over the answered calls"
     )
+    cache_hits: int = Field(description="Calls that were given an identical call's answer")
+    saved_credits: int = Field(description="What those would have cost")
 
 
 class PeriodTotalsResponse(TotalsResponse):
@@ -95,10 +97,18 @@ class AttemptResponse(ResponseBody):
     credits: int
     key_id: int | None = Field(None, description="Left out for those who may not see keys")
     key: NullIfEmpty = Field(None, description="The key's mask. Left out for those who may not see keys")
+    uncharged_credits: int = Field(
+        validation_alias="uncharged", description="What the vendor may have billed, and the member was not charged"
+    )
+    waited_milliseconds: int = Field(validation_alias="waited", description="For a place or a key, before it was sent")
+    note: NullIfEmpty = Field(description="`beside` a slow attempt, `shortened` query, or `trial` of a failing entry")
+    cached: bool = Field(description="Whether the call was given an identical call's answer")
+    calls: int = Field(description="1, or more if this row stands for a flood of refusals")
 
     @classmethod
     def of(cls, call: Call, attempt: Attempt, *, with_key: bool) -> Self:
-        of_call = {"member": call.member.name, "via": call.via, "operation": call.operation}
+        of_call: dict[str, object] = {"member": call.member.name, "via": call.via, "operation": call.operation}
+        of_call |= {"cached": call.from_cache, "calls": call.refusals or 1}
         response = cls.from_object(attempt, key=attempt.credential, **of_call)
         if not with_key:
             response.model_fields_set.difference_update({"key_id", "key"})  # which leaves them out of the JSON
@@ -111,6 +121,7 @@ class CallResponse(ResponseBody):
     credits: int
     token: NullIfEmpty = Field(description="The token's name. Null for a connection test, and for calls made by 0.1.0")
     token_id: int | None
+    skipped: NullIfEmpty = Field(description="An entry that the call passed over because it was failing")
     attempts: list[AttemptResponse] = Field(description="A call that had none is shown with one that was not sent")
 
     @classmethod

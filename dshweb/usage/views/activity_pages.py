@@ -41,7 +41,9 @@ def list_calls(request: PageRequest) -> HttpResponse:
         return {"found": activity.list_calls(filters), "keys": _key_choices(request.user, filters)}
 
     # A call without a good token has no member, and one without a database has nowhere to be written.
-    outcomes = {name: label for name, label in OUTCOMES.items() if name not in (Cause.BAD_TOKEN, Cause.DATABASE)}
+    # `FAILING` is said only of an entry.
+    never_written = Cause.BAD_TOKEN, Cause.DATABASE, Cause.FAILING
+    outcomes = {name: label for name, label in OUTCOMES.items() if name not in never_written}
     context = {"entries": _entry_choices(), "outcomes": outcomes, "kept": rollups.ROWS_KEPT.days}
     return _render_filtered(request, "usage/calls.html", context, read)
 

@@ -11,10 +11,9 @@ from dshweb.alerts.models import Webhook
 from dshweb.core.errors import InvalidInputError
 from dshweb.core.views.access import PageRequest
 from dshweb.entries import loading
-from dshweb.routing.status import TeamStatus
 from dshweb.team import budgets
 from dshweb.team.permissions import Permission, may
-from dshweb.usage import charts, checklist, forecasts, reports
+from dshweb.usage import charts, checklist, forecasts, observations, reports
 from dshweb.usage.forms import read_filters
 from providers.contract import Operation
 
@@ -32,7 +31,7 @@ def show_overview(request: PageRequest) -> HttpResponse:
 
 
 def _attention_context(request: PageRequest) -> dict[str, Any]:
-    status = TeamStatus(loading.list_entries(built_in_only=True))
+    status = observations.team_status(loading.list_entries(built_in_only=True))
     steps, alerts = checklist.steps(status, request.user), incidents.as_of_now(request.user, status)
     alerted = {operation for alert in alerts for operation in alert.facts.get("operations", [])}
     return {
