@@ -1,4 +1,4 @@
-"""The servers that the gateway benchmark starts: the mock vendor, dshweb, and LiteLLM."""
+"""The servers that the benchmarks start: the mock vendor, dshweb, and LiteLLM."""
 
 import json
 import os
@@ -18,7 +18,7 @@ import httpx
 from benchmarks import rig
 
 LITELLM = "litellm[proxy]==1.108.22"
-QUERY = {"query": "otter diet"}
+QUERY = {"query": f"otter diet {rig.NEW}"}
 
 # Whatever a server might try beyond loopback ends at a closed port.
 _ENV = {name: value for name, value in os.environ.items() if not name.startswith("DSHWEB_")}
@@ -28,8 +28,16 @@ _COUNT_LEDGER = """
 from dshweb.cli import context
 with context.open_data():
     from dshweb.usage.models import Call
-    calls = Call.objects.filter(pk__gt=%d)
+    calls = Call.objects.filter(pk__gt=%d, saved_credits=None)
     print([calls.filter(outcome="ok").count(), calls.filter(outcome="aborted").count(), calls.count()])
+"""
+_ADD_ADMINS = """
+import json
+from dshweb.cli import context
+with context.open_data():
+    from dshweb.team import members, tokens
+    admins = [members.add(name, "admin", members.hash_password("never typed in"), by=None) for name in ("one", "two")]
+    print(json.dumps([tokens.create(admin, "benchmark", "manage", by=None).reveal() for admin in admins]))
 """
 
 
@@ -74,22 +82,37 @@ def dshweb(mock: Server, size: int = 3, ledger_rows: int = 0, database_url: str 
 
 
 @contextmanager
-def litellm(mock: Server, environment: Path) -> Iterator[Server]:
+def dshweb_at_defaults(vendor_urls: list[str], workers: int) -> Iterator[Server]:
+    """With no entry yet. Its two tokens are those of two admins."""
+    url = f"http://127.0.0.1:{(port := rig.free_port())}"
+    with tempfile.TemporaryDirectory(prefix="dshweb-benchmark-") as folder:
+        env = _ENV | {"DSHWEB_DATA_DIR": folder, "DSHWEB_TRUSTED_UPSTREAMS": ",".join(vendor_urls)}
+        serve = [sys.executable, "-m", "dshweb", "serve", "--port", str(port), "--workers", str(workers)]
+        tokens = _python(env, "-c", _ADD_ADMINS)
+        with rig.started(serve, None, env, f"{url}/healthz") as pid:
+            yield Server(url, pid, tokens)
+
+
+def litellm_tool(name: str, url: str, key: str, **options: int) -> dict[str, Any]:
+    upstream = {"search_provider": "tavily", "api_key": key, "api_base": url, **options}
+    return {"search_tool_name": name, "litellm_params": upstream}
+
+
+@contextmanager
+def litellm(settings: dict[str, Any], environment: Path, core: int | None) -> Iterator[Server]:
     """It checks no budget and writes no ledger in this mode."""
     if not (environment / "bin/litellm").exists():
         venv.create(environment, with_pip=True)
         subprocess.run([environment / "bin/pip", "install", "--quiet", LITELLM], check=True)
     url, key = f"http://127.0.0.1:{(port := rig.free_port())}", "sk-benchmark-" + "0" * 32
-    upstream = {"search_provider": "tavily", "api_key": "tvly-benchmark", "api_base": mock.url}
-    tools = [{"search_tool_name": "tavily", "litellm_params": upstream}]
     env = _ENV | {f"LITELLM_LOCAL_{name}": "True" for name in _LOCAL_DATA} | {"HF_HUB_OFFLINE": "1"}
-    env |= {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR", "LITELLM_TELEMETRY_DISABLED": "true"}
+    env |= {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "CRITICAL", "LITELLM_TELEMETRY_DISABLED": "true"}
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-        json.dump({"model_list": [], "search_tools": tools, "general_settings": {"master_key": key}}, config)
+        json.dump({"model_list": [], "general_settings": {"master_key": key}, **settings}, config)
         config.flush()
         options = ["--config", config.name, "--host", "127.0.0.1", "--port", str(port), "--num_workers", "1"]
         command = [str(environment / "bin/litellm"), *options]
-        with rig.started(command, rig.SERVER_CORE, env, f"{url}/health/liveliness") as pid:
+        with rig.started(command, core, env, f"{url}/health/liveliness") as pid:
             yield Server(url, pid, [key])
 
 

@@ -11,9 +11,9 @@ import click
 from benchmarks import contenders, rig
 from benchmarks.contenders import QUERY, Server
 
-_PROMPT = [{"type": "text", "text": "Perform a web search for the query: otter diet"}]
+_PROMPT = [{"type": "text", "text": f"Perform a web search for the query: {QUERY['query']}"}]
 _TOOL_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "web_search", "arguments": QUERY}}
-_PAGE = "https://example.org/otters/0"
+_PAGE = f"https://example.org/otters/0#{rig.NEW}"
 
 MAIN_ROUTES = {
     "/gateway/dsh/v1/messages": {"messages": [{"role": "user", "content": _PROMPT}]},
@@ -22,7 +22,7 @@ MAIN_ROUTES = {
 }
 OTHER_ROUTES = {
     "/gateway/dsh/v1/search": QUERY,
-    "/gateway/tinyfish/v1/search?query=otter+diet": None,
+    f"/gateway/tinyfish/v1/search?query=otter+diet+{rig.NEW}": None,
     "/gateway/youcom/v1/search": QUERY,
     "/gateway/v1/fetch": {"url": _PAGE},
     "/gateway/tavily/extract": {"urls": [_PAGE]},
@@ -70,19 +70,28 @@ def _steady(targets: list[rig.Target], clients: int, seconds: int, rounds: int) 
     ]
 
 
+def _one_tool(mock: Server) -> dict[str, object]:
+    return {"search_tools": [contenders.litellm_tool("tavily", mock.url, "tvly-benchmark")]}
+
+
 def _measure(environment: Path, seconds: int, rounds: int, database_url: str) -> Iterator[Row]:
     with (
         contenders.vendor() as peers_mock,
-        contenders.litellm(peers_mock, environment) as peer,
+        contenders.litellm(_one_tool(peers_mock), environment, rig.SERVER_CORE) as peer,
         contenders.vendor() as mock,
         contenders.dshweb(mock) as ours,
     ):
         theirs = peer.at("/v1/search/tavily")
         routes = MAIN_ROUTES | OTHER_ROUTES
-        base, *loads = _steady([theirs, *(ours.at(*route) for route in routes.items())], 32, seconds, rounds)
-        for path, load in zip(routes, loads, strict=True):
+        targets = [theirs, ours.at(PLAIN, {"query": "the same"}), *(ours.at(*route) for route in routes.items())]
+        base, hits, *others = _steady(targets, 32, seconds, rounds)
+        loads = dict(zip(routes, others, strict=True))
+        for path, load in loads.items():
             what = f"Calls a second, `{path.partition('?')[0]}`"
-            yield Row(what, load.per_second, base.per_second, "LiteLLM", at_least=10 if path in MAIN_ROUTES else 0)
+            yield Row(what, load.per_second, base.per_second, "LiteLLM", at_least=15 if path in MAIN_ROUTES else 0)
+        plain = loads[PLAIN].per_second
+        yield Row("Calls a second, from the cache", hits.per_second, plain, "new queries", at_least=2)
+        yield Row("Calls a second, over MCP", loads["/gateway/mcp"].per_second, plain, "`/v1/search`", at_least=0.6)
         direct, one, other = _steady([peers_mock.at("/search"), ours.at(PLAIN), theirs], 1, seconds, rounds)
         added = one.median_ms - direct.median_ms, other.median_ms - direct.median_ms
         yield Row("Median added delay, one client, ms", *added, "LiteLLM", at_most=0.25)

@@ -16,16 +16,21 @@ import httpx
 
 SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 
+NEW = "X" * 15  # in a target's address or body, this stands for a number that no other call has
+
 _SCRIPT = """
-local requests, turn = {}, 0
+local requests, turn, number = {}, 0, %(first_number)d
 function init()
   for i, token in ipairs({%(tokens)s}) do
-    requests[i] = wrk.format(%(method)s, nil, {["Authorization"] = "Bearer " .. token, %(headers)s}, %(body)s)
+    local text = wrk.format(%(method)s, nil, {["Authorization"] = "Bearer " .. token, %(headers)s}, %(body)s)
+    local first, last = text:find(%(new)s, 1, true)
+    requests[i] = first and {text:sub(1, first - 1), text:sub(last + 1)} or {text}
   end
 end
 function request()
-  turn = turn %% #requests + 1
-  return requests[turn]
+  turn, number = turn %% #requests + 1, number + 1
+  local parts = requests[turn]
+  return parts[2] and parts[1] .. string.format("%%015.0f", number) .. parts[2] or parts[1]
 end
 function done(summary, latency)
   local e = summary.errors
@@ -56,9 +61,10 @@ def free_port() -> int:
 
 
 @contextmanager
-def started(command: Sequence[str], core: int, env: Mapping[str, str], ready: str) -> Iterator[int]:
-    """Run a server on one core until the block ends. Yields its process id once the address `ready` answers."""
-    with subprocess.Popen(["taskset", "-c", str(core), *command], env=env, stdout=subprocess.DEVNULL) as process:
+def started(command: Sequence[str], core: int | None, env: Mapping[str, str], ready: str) -> Iterator[int]:
+    """Run a server on one core, or on all, until the block ends. Yields its process id once `ready` answers."""
+    pinning = [] if core is None else ["taskset", "-c", str(core)]
+    with subprocess.Popen([*pinning, *command], env=env, stdout=subprocess.DEVNULL) as process:
         try:
             for _ in range(900):
                 if process.poll() is not None:
@@ -80,6 +86,8 @@ def load(target: Target, clients: int, seconds: int) -> Load:
     """Every answer must be a success."""
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream", **target.headers}
     parts = {
+        "new": json.dumps(NEW),
+        "first_number": int(time.time() % 1e8 * 1e6),
         "tokens": ", ".join(map(json.dumps, target.tokens)),
         "method": '"GET"' if target.body is None else '"POST"',
         "headers": ", ".join(f'["{name}"] = "{value}"' for name, value in headers.items()),

@@ -19,9 +19,10 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
 
     from dshweb.core.db import sql
     from dshweb.core.db.locks import write_and_notify_workers, write_lock
-    from dshweb.entries import plugins, store
+    from dshweb.entries import loading, plugins, store
     from dshweb.pools import check_schedule, keys, pools
     from dshweb.pools.models import Key
+    from dshweb.schemaforms.documents import ConfigOp
     from dshweb.team import budgets, members, tokens
     from dshweb.team.models import Member
     from dshweb.usage import rollups
@@ -34,6 +35,8 @@ def fill(url: str, size: int, ledger_rows: int) -> list[str]:
             count = size if entry.vendor.id == "tavily" else 1
             pasted = "\n".join(entry.vendor.key_prefix + secrets.token_hex(16) for _ in range(count))
             keys.add(pools.get(entry.pool_name), pasted, by=None)
+        fallbacks = ConfigOp(op="set", path=("fallbacks",), value=["youcom"])
+        store.mutate(plugins.WEB, [fallbacks], seen=loading.get_snapshot(plugins.WEB).revision, by=None)
         limits = {"daily_credits": members.MAX_CREDITS, "monthly_credits": members.MAX_CREDITS}
         team = Member.objects.bulk_create(Member(name=f"member-{n}", role="member", **limits) for n in range(size))
         issued = [tokens.create(member, "benchmark", by=None).reveal() for member in team]
