@@ -7,7 +7,7 @@ request goes to the library, and so does any tool call that is in some way unusu
 from typing import NamedTuple
 
 import orjson
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from dshweb.core.asgi_io import Scope
 from providers.replies import Json

@@ -71,7 +71,7 @@ class McpServer:
         }
         for vendor in vendors().values():
             for name, tool in vendor.tools().items():
-                self._endpoints[name] = relay_to(vendor, tool.endpoint, ToolRequest)
+                self._endpoints[name] = relay_to(vendor, tool.endpoint, name, ToolRequest)
         server: Server[Any] = Server(
             "dshweb",
             version=version("dshweb"),

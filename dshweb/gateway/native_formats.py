@@ -6,9 +6,10 @@ from providers.contract import NativeEndpoint, Vendor
 
 
 def format_of(vendor: Vendor) -> ClientFormat:
-    endpoints = {address: relay_to(vendor, native) for address, native in vendor.native_endpoints().items()}
+    natives = vendor.native_endpoints()
+    endpoints = {address: relay_to(vendor, native, " ".join(address)) for address, native in natives.items()}
     return ClientFormat(f"/{vendor.id}", vendor.id, endpoints, vendor.format_error, is_native=True)
 
 
-def relay_to(vendor: Vendor, native: NativeEndpoint, kind: type[NativeRequest] = NativeRequest) -> Endpoint:
-    return CallEndpoint(native.operation, lambda request: kind(vendor, native, request.params, request.body), bytes)
+def relay_to(vendor: Vendor, native: NativeEndpoint, name: str, kind: type[NativeRequest] = NativeRequest) -> Endpoint:
+    return CallEndpoint(native.operation, lambda asked: kind(vendor, native, name, asked.params, asked.body), bytes)

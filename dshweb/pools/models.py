@@ -12,6 +12,7 @@ from providers.contract import RateLimit, Vendor
 from providers.secret import Secret
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
+EVERY_SHAPE = "*"  # the `refused_shape` of a key that was refused two kinds of request
 MAX_RATE_CALLS = 1_000_000
 _IN_ROTATION = models.Q(paused=False, vendor_state__in=["active", "cooling"])
 

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from dshweb.core.db.sql import to_db_time
 from dshweb.pools import key_states, sql
-from dshweb.pools.models import NEVER, Key, KeyState, Pool, Strategy, unseal_key
+from dshweb.pools.models import EVERY_SHAPE, NEVER, Key, KeyState, Pool, Strategy, unseal_key
 from dshweb.pools.pacing import Pace
 from providers.contract import Operation, Vendor, VendorRequest
 from providers.secret import Secret
@@ -144,7 +144,8 @@ class KeySelector:
                 order = _order(need.pool, scope)
                 insort(keys, key, key=lambda key: _rank(key, order))
                 secret = unseal_key(key.sealed, need.pool.pk, key.id)
-                return Credential(secret, key.mask, key.id, key.pace.name, key.sealed, key.refused_shape == need.shape)
+                was_refused = key.refused_shape in (need.shape, EVERY_SHAPE)
+                return Credential(secret, key.mask, key.id, key.pace.name, key.sealed, was_refused)
         return None
 
     def _free_keys(self, pool: Pool, need: KeyNeed, scope: _Scope) -> list[sql.FreeKey]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.db import connection
 
 from dshweb.core.db.sql import execute_many, fetch_all, parse_db_time, placeholders, to_db_time
-from dshweb.pools.models import Key
+from dshweb.pools.models import EVERY_SHAPE, Key
 from dshweb.pools.pacing import Pace
 
 # The one rule for a key's state. It is SQL so that the database can choose and count keys by it. `%s` is the time now.
@@ -32,7 +32,7 @@ _PACE_COLUMNS = [f'"{field.name}"' for field in fields(Pace)]
 _PACE_FIGURES = ", ".join(f"pace.{column}" for column in _PACE_COLUMNS[1:])
 _KEYS_IN_ROTATION = f"""
     FROM pools_key k LEFT JOIN pools_storedpace pace ON name = {_PACE_NAME}
-    WHERE pool_id = %s AND {_IN_ROTATION} AND NOT (refused_shape = %s AND k.refused_at > %s)
+    WHERE pool_id = %s AND {_IN_ROTATION} AND NOT (refused_shape IN (%s, '{EVERY_SHAPE}') AND k.refused_at > %s)
 """
 
 

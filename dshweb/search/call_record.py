@@ -30,7 +30,6 @@ class CallRecord:
         self._configs = configs
         self._refusals: list[Refusal] = []  # those that are not written yet
         self._entry_id = ""  # of its latest attempt
-        self._reserved = 0  # by its attempts that are under way
         self._is_paid = False
 
     async def __aenter__(self) -> Self:
@@ -69,7 +68,7 @@ class CallRecord:
         refusals, self._refusals = self._refusals, []
         charge = 0 if self._is_paid or self.is_ended else credits
         version = self._version_to_check(config)
-        job = ReserveJob(self.call, need, is_fallback, note, waited, credits, charge, self._reserved, refusals, version)
+        job = ReserveJob(self.call, need, is_fallback, note, waited, credits, charge, refusals, version)
         reserving = self._writer.submit(job)
         try:
             await reserving
@@ -88,7 +87,6 @@ class CallRecord:
         charge = result.credits if is_charged else 0
         ends_call = result.outcome == OK and not self.is_ended
         self._is_paid |= charge > 0
-        self._reserved -= reservation.job.charge
         self.is_ended |= ends_call
         self.settled.append(SettleJob(reservation, result, charge, ends_call))
         pause: KeyWait | None = await self._writer.submit(self.settled[-1])
@@ -111,7 +109,6 @@ class CallRecord:
     def _adopt(self, job: ReserveJob, result: Reservation | KeyWait | Exception) -> Reservation | KeyWait | Exception:
         if isinstance(result, Reservation):
             self.call.id, self._entry_id = result.call.id, job.need.entry_id
-            self._reserved += job.charge
         else:
             self._refusals[:0] = job.refusals
         return result

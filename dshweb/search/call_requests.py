@@ -36,6 +36,10 @@ class Answered(Generic[Answer]):
     is_large: bool
     from_cache: bool = False
 
+    @property
+    def is_worth_keeping(self) -> bool:
+        return not (self.is_empty or self.is_large)
+
 
 class CallRequest(ABC, Generic[Answer]):
     """Its fields come straight from a client's JSON, so each kind checks its own, and raises `CallError`."""
@@ -135,6 +139,7 @@ class NativeRequest(CallRequest[bytes]):
 
     vendor: Vendor
     endpoint: NativeEndpoint
+    endpoint_name: str  # its method and path, or the name of its MCP tool
     params: QueryParams
     body: Json
 
@@ -151,7 +156,7 @@ class NativeRequest(CallRequest[bytes]):
         return LONGEST_CALL_SECONDS  # it has only one entry, whose own limit depends on the options
 
     def identity(self) -> object:
-        return type(self).__name__, self.vendor.id, self.operation, self.params, self.body
+        return self.vendor.id, self.endpoint_name, self.params, self.body
 
     def is_empty(self, answer: bytes, reply: Reply) -> bool:
         return not self.vendor.holds_results(reply)

@@ -9,6 +9,7 @@ from django.utils.translation import ngettext
 
 from dshweb.core.causes import CallError
 from dshweb.core.errors import InvalidInputError
+from dshweb.core.outbound.large_replies import Lease
 from dshweb.entries import drafts
 from dshweb.entries.snapshots import KeySource, Snapshot
 from dshweb.routing.routes import Route
@@ -96,10 +97,12 @@ def cost(entry: Snapshot) -> str:
 
 async def run(engine: Engine, entry: Snapshot, query: str, *, by: Member) -> ConnectionTestResult:
     caller = Caller(by, None, CONNECTION_TEST, await engine.configs.current())
-    call: CallRun[SearchResults] = CallRun(engine, caller, Operation.SEARCH, CallOptions())
+    lease = Lease(engine.entry_caller.large_replies)
+    call: CallRun[SearchResults] = CallRun(engine, caller, Operation.SEARCH, CallOptions(lease))
     started, results, failure = time.monotonic(), None, None
     try:
-        results = (await call.run(lambda: DraftSearchRequest(query.strip() or DEFAULT_QUERY, draft=entry))).value
+        with lease:
+            results = (await call.run(lambda: DraftSearchRequest(query.strip() or DEFAULT_QUERY, draft=entry))).value
     except CallError as error:
         failure = error
     attempts = [

@@ -52,7 +52,7 @@ class Engine:
 class CallOptions:
     """What a caller asks for beside the request itself."""
 
-    lease: Lease | None = None
+    lease: Lease
     wants_fresh: bool = False  # it is to be sent to a vendor even if an identical call has been
     gives_up_after: float | None = None  # seconds, if the client is known to
 
@@ -89,12 +89,17 @@ class CallRun(Generic[Answer]):
         if digest is None or 0 in (caller.member.daily_credits, caller.member.monthly_credits):
             return await self._ask_entries(request, route, deadline)
 
-        if not self._options.wants_fresh:
-            repeat = await repeats.follow_or_lead(digest, deadline - self._loop.time(), self.record.note_wait)
-            if repeat:
-                await self.record.end(OK, repeat.entry_id, saved_credits=repeat.credits)
-                repeat.from_cache = True
-                return repeat
+        keep_seconds = caller.config.entries[WEB].value["cacheSeconds"]
+        if self._options.wants_fresh:  # it leads nobody, so only a good answer is of use to others
+            answer = await self._ask_entries(request, route, deadline)
+            if answer.is_worth_keeping and keep_seconds:
+                repeats.finish(digest, answer, keep_seconds)
+            return answer
+
+        if repeat := await repeats.follow_or_lead(digest, deadline - self._loop.time(), self.record.note_wait):
+            await self.record.end(OK, repeat.entry_id, saved_credits=repeat.credits)
+            repeat.from_cache = True
+            return repeat
         self._leads = digest
         try:
             answer = await self._ask_entries(request, route, deadline)
@@ -103,7 +108,7 @@ class CallRun(Generic[Answer]):
             raise
         finally:
             self._leads = None
-        repeats.finish(digest, answer, caller.config.entries[WEB].value["cacheSeconds"])
+        repeats.finish(digest, answer, keep_seconds)
         return answer
 
     async def _ask_entries(self, request: CallRequest[Answer], route: Route, deadline: float) -> Answered[Answer]:

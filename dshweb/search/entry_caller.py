@@ -54,7 +54,7 @@ class EntryCaller:
         await self.health.close()
 
     async def call(
-        self, record: CallRecord, config: CachedConfig, step: Step[Answer], deadline: float, lease: Lease | None
+        self, record: CallRecord, config: CachedConfig, step: Step[Answer], deadline: float, lease: Lease
     ) -> Answered[Answer]:
         """`config` is what the step was planned with. Raises `CallError`, or `StaleConfigError` if nothing was sent."""
         while True:
@@ -85,7 +85,7 @@ class EntryCaller:
             del self._last_trials[step.entry.id, step.request.operation]
 
     async def _call(
-        self, record: CallRecord, config: CachedConfig, step: Step[Answer], deadline: float, lease: Lease | None
+        self, record: CallRecord, config: CachedConfig, step: Step[Answer], deadline: float, lease: Lease
     ) -> Answered[Answer]:
         entry, request = step.entry, step.request
         try:

@@ -62,7 +62,7 @@ class Failover(Generic[Answer]):
     step: Step[Answer]
     vendor_request: VendorRequest[Answer]
     deadline: float
-    lease: Lease | None
+    lease: Lease
     errors: list[VendorError] = field(default_factory=list)
     has_sent: bool = False
     retries: int = 0
@@ -144,10 +144,13 @@ class Failover(Generic[Answer]):
         self.has_sent = True
         step.on_sending(True)
         try:
-            result, received = await send_attempt(
-                self.client, step.entry.vendor, request, reservation.credential.secret, self.deadline, self.lease
-            )
-            is_empty = not isinstance(received, CallError) and step.request.is_empty(*received)
+            with self.lease.part() as room:
+                result, received = await send_attempt(
+                    self.client, step.entry.vendor, request, reservation.credential.secret, self.deadline, room
+                )
+                is_empty = not isinstance(received, CallError) and step.request.is_empty(*received)
+                if not (isinstance(received, CallError) or (is_empty and step.has_rivals)):
+                    self.lease.keep(room)
         except BaseException as error:  # the vendor may bill the attempt all the same
             cause = self._why_cut_off(error, time.monotonic() - started)
             await self.record.settle(reservation, AttemptResult(cause, request.credits, milliseconds_since(started)))
@@ -166,7 +169,10 @@ class Failover(Generic[Answer]):
     def _why_cut_off(self, error: BaseException, seconds: float) -> Cause:
         if not isinstance(error, asyncio.CancelledError):
             return Cause.SERVER_ERROR
-        if self.step.health.is_hanging(seconds):
+        # A crawl, a map or a search that reads its pages takes as long as the sites do, so it has no usual time.
+        request = self.vendor_request
+        has_usual_time = request.operation is Operation.FETCH or request.limits.reply_bytes <= LARGE
+        if has_usual_time and self.step.health.is_hanging(seconds):
             return Cause.TOO_SLOW
         return Cause.NOT_NEEDED if self.record.is_ended else Cause.ABORTED
 

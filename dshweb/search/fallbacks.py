@@ -9,8 +9,11 @@ import asyncio
 import time
 from collections import deque
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Generic, cast
+
+from django.utils.translation import gettext as _
 
 from dshweb.core.causes import CallError, Cause
 from dshweb.core.outbound.large_replies import Lease
@@ -27,7 +30,7 @@ _NO_FALLBACK = frozenset({Cause.BAD_REQUEST, Cause.OVER_BUDGET, Cause.BAD_TOKEN}
 
 
 class Fallbacks(Generic[Answer]):
-    def __init__(self, caller: EntryCaller, record: CallRecord, deadline: float, lease: Lease | None) -> None:
+    def __init__(self, caller: EntryCaller, record: CallRecord, deadline: float, lease: Lease) -> None:
         self._caller = caller
         self._record = record
         self._config = record.call.caller.config
@@ -36,6 +39,7 @@ class Fallbacks(Generic[Answer]):
         self._loop = asyncio.get_running_loop()
         self._steps: deque[Step[Answer]] = deque()  # those that have not started
         self._put_off: list[tuple[float, Step[Answer]]] = []  # each with the seconds that it expects to wait
+        self._answer: Answered[Answer] | None = None  # the first good one, which is also the one in the ledger
         self._empty: Answered[Answer] | None = None
         self._error: CallError | None = None
         self._slow_timer: asyncio.TimerHandle | None = None
@@ -51,10 +55,10 @@ class Fallbacks(Generic[Answer]):
         if steps[0].entry is not first_planned:
             self._record.call.skipped = first_planned.id
 
-        answer = await (self._race() if len(steps) > 1 else self._try_in_turn()) or self._empty
+        await (self._race() if len(steps) > 1 else self._try_in_turn())
+        answer = self._answer or self._empty
         if answer is None:
-            assert self._error
-            raise self._error
+            raise self._error or CallError(Cause.TIMEOUT, _("The time budget ran out before the call could be sent."))
         if not self._record.is_ended:
             await self._record.end(OK, answer.entry_id, answer.milliseconds)
         for step in self._steps:
@@ -63,35 +67,33 @@ class Fallbacks(Generic[Answer]):
                 self._caller.start_trial(self._record, self._config, trial, self._deadline)
         return answer
 
-    async def _try_in_turn(self) -> Answered[Answer] | None:
+    async def _try_in_turn(self) -> None:
         """With one entry there is nothing to run side by side, and so no need for tasks."""
         while step := self._next_step():
-            if answer := await self._try(step):
-                return answer
-        return None
+            await self._try(step)
 
-    async def _race(self) -> Answered[Answer] | None:
-        running: list[asyncio.Task[Answered[Answer] | None]] = []
+    async def _race(self) -> None:
+        running: list[asyncio.Task[None]] = []
         try:
-            while True:
+            while self._answer is None:
                 if (self._is_slow or not running) and (step := self._next_step()):
                     running.append(self._start(step, beside=bool(running)))
-                elif not running or (self._is_slow and self._empty):  # an empty answer is better than a long wait
-                    return None
+                elif not running or (self._is_slow and self._empty and not self._record.is_ended):
+                    return  # an empty answer is better than a long wait
                 self._changed = self._loop.create_future()
                 await self._changed
-                for task in [task for task in running if task.done()]:  # the one that has ended the call comes first
+                if running[-1].done():  # any that started before it was too slow already
+                    self._is_slow = True
+                for task in [task for task in running if task.done()]:
                     running.remove(task)
-                    if answer := task.result():
-                        return answer
-                    self._is_slow = True  # if another is still running, it was too slow already
+                    task.result()  # which raises any error that is not the entry's
         finally:
-            self._watch_for_slowness(None, is_sending=False)
+            self._watch(None)
             if running:
                 await _cancel_all(running)
 
     def _next_step(self) -> Step[Answer] | None:
-        if self._record.is_ended or self._loop.time() >= self._deadline:
+        if self._answer or self._record.is_ended or self._loop.time() >= self._deadline:
             return None
         if self._steps and not self._steps[0].health.is_failing:
             return self._steps.popleft()
@@ -100,25 +102,32 @@ class Fallbacks(Generic[Answer]):
             return self._put_off.pop(0)[1]
         return self._steps.popleft() if self._steps and not self._empty else None
 
-    def _start(self, step: Step[Answer], *, beside: bool) -> asyncio.Task[Answered[Answer] | None]:
-        self._watch_for_slowness(None, is_sending=False)
-        self._is_slow, self._latest = False, step
+    def _start(self, step: Step[Answer], *, beside: bool) -> asyncio.Task[None]:
+        self._watch(step)
         step.note = step.note or (AttemptNote.BESIDE if beside else "")
-        step.on_sending = lambda is_sending: self._watch_for_slowness(step, is_sending=is_sending)
+        step.on_sending = partial(self._time_sending, id(step))  # the step itself would make a cycle of references
         task = self._loop.create_task(self._try(step))
         task.add_done_callback(self._wake)
         return task
 
-    def _watch_for_slowness(self, step: Step[Answer] | None, *, is_sending: bool) -> None:
+    def _watch(self, step: Step[Answer] | None) -> None:
+        self._stop_timer()
+        self._latest, self._is_slow = step, False
+
+    def _time_sending(self, step_id: int, is_sending: bool) -> None:
         """Only time at the vendor counts. A step's `patience` limits its waits."""
-        if step and step is not self._latest:
+        if self._latest is None or id(self._latest) != step_id:
             return
-        if self._slow_timer and not is_sending:
+        if not is_sending:
+            self._stop_timer()
+        elif not self._slow_timer:
+            seconds = self._latest.health.slow_seconds * (3 if self._empty else 1)
+            self._slow_timer = self._loop.call_later(seconds, self._become_slow, self._latest)
+
+    def _stop_timer(self) -> None:
+        if self._slow_timer:
             self._slow_timer.cancel()
             self._slow_timer = None
-        elif step and is_sending and not self._slow_timer:
-            seconds = step.health.slow_seconds * (3 if self._empty else 1)
-            self._slow_timer = self._loop.call_later(seconds, self._become_slow, step)
 
     def _become_slow(self, step: Step[Answer]) -> None:
         self._is_slow = True
@@ -130,8 +139,8 @@ class Fallbacks(Generic[Answer]):
         if self._changed and not self._changed.done():
             self._changed.set_result(None)
 
-    async def _try(self, step: Step[Answer]) -> Answered[Answer] | None:
-        """Return the step's answer if it ends the call. Otherwise note what came of it."""
+    async def _try(self, step: Step[Answer]) -> None:
+        """Note what comes of the step."""
         try:
             answer = await self._caller.call(self._record, self._config, step, self._deadline, self._lease)
         except CallError as error:
@@ -146,11 +155,11 @@ class Fallbacks(Generic[Answer]):
             elif error.cause in _NO_FALLBACK:
                 self._steps.clear()
                 self._put_off.clear()
-            return None
+            return
         if answer.is_empty and step.has_rivals:
             self._empty = self._empty or answer
-            return None
-        return answer
+        else:
+            self._answer = self._answer or answer
 
 
 def _plan_steps(request: CallRequest[Answer], route: Route, health: HealthByEntry) -> list[Step[Answer]]:
@@ -166,7 +175,7 @@ def _plan_steps(request: CallRequest[Answer], route: Route, health: HealthByEntr
     ]
 
 
-async def _cancel_all(tasks: list[asyncio.Task[Answer]]) -> None:
+async def _cancel_all(tasks: list[asyncio.Task[None]]) -> None:
     """Wait until each has settled its attempt, so that the member's credit is back before they have their answer."""
     for task in tasks:
         task.cancel()

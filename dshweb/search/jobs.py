@@ -38,7 +38,6 @@ class ReserveJob:
     waited: int  # milliseconds
     credits: int  # the most that the vendor can bill
     charge: int  # what to reserve from the member's budget
-    reserved_beside: int  # what the call's other attempts have reserved. The member will pay for only one of them
     refusals: list[Refusal]
     config_version: str | None  # the version that the job relies on, or None if that has only just been read
 

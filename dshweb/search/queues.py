@@ -14,7 +14,7 @@ from dshweb.pools.selection import KeyWait
 # A burst is let through a few calls at a time, until answers have shown that the vendor takes that many at once.
 # So if it is too fast, that is known before most of it has been sent.
 FIRST_WINDOW = 2
-WINDOW_GROWS_EVERY = 0.05  # seconds. It also grows with each answer
+WINDOW_GROWS_EVERY = 0.05  # seconds, by a quarter. It also grows by one with each answer
 ASK_AGAIN_AFTER = 0.5  # seconds, at the most, since a key can be added or resumed meanwhile
 RATE_MEASURED_OVER = 30  # seconds, roughly
 
@@ -165,7 +165,7 @@ class CallQueue:
             self._lines.move_to_end(member_id)
             self._remove(ticket)
             if not ticket.granted.cancelled():
-                self._window += is_full
+                self._window += (1 + self._window // 4) * is_full
                 self._admit(ticket, now)
                 ticket.granted.set_result(None)
 

@@ -24,6 +24,7 @@ from providers.replies import Reply
 
 LOOK_EVERY = 0.01  # seconds, for a follower
 MOST_LOOKS_A_SECOND = 2000  # for all of a worker's followers together
+CLAIM_MARGIN = 5  # seconds after its deadline in which a leader can still be settling its call
 WANTED_FOR = 1  # seconds after a follower's last look
 
 # These say something about the leader or its place in a queue, and nothing about what a follower would be told.
@@ -76,7 +77,7 @@ class Repeats:
 
     def finish(self, digest: bytes, outcome: Answered[Any] | BaseException, keep_seconds: float) -> None:
         """Give up the claim. Followers get the outcome, and a good answer is kept for later callers too."""
-        is_good = isinstance(outcome, Answered) and not (outcome.is_empty or outcome.is_large) and keep_seconds > 0
+        is_good = isinstance(outcome, Answered) and outcome.is_worth_keeping and keep_seconds > 0
         content = _to_bytes(outcome) if is_good or self.is_wanted(digest) else None
         with self._memory.locked():
             slot = self._memory.get_slot(digest)
@@ -113,7 +114,8 @@ class Repeats:
         if slot.process and slot.claimed_until > now and _is_alive(slot.process):
             self._memory.put_slot(slot._replace(wanted_at=now))
             return True
-        self._memory.put_slot(Slot(digest, self._process, now + seconds, slot.wanted_at, 0, slot.position, slot.length))
+        until = now + seconds + CLAIM_MARGIN
+        self._memory.put_slot(Slot(digest, self._process, until, slot.wanted_at, 0, slot.position, slot.length))
         return False
 
 

@@ -12,6 +12,7 @@ from dshweb.pools.selection import Credential, KeySelector, KeyWait
 from dshweb.search.jobs import Reservation, ReserveJob
 from dshweb.search.ledger_rows import LedgerRows
 from dshweb.team.budgets import BatchBudgets
+from dshweb.usage.models import PENDING, Attempt
 
 
 def reserve(
@@ -26,7 +27,7 @@ def reserve(
     results: list[Reservation | KeyWait | CallError] = []
     for job in jobs:
         member, need, ids = job.call.caller.member, job.need, rows.next_ids(job)
-        if job.charge and (over_budget := budgets.refusal(member, job.charge, job.reserved_beside)):
+        if job.charge and (over_budget := _over_budget(job, budgets)):
             results.append(over_budget)
             continue
         amount = job.gauge_amount(job.credits)
@@ -45,6 +46,16 @@ def reserve(
     selector.save()
     selection.add_usage(amounts, turns)
     return results
+
+
+def _over_budget(job: ReserveJob, budgets: BatchBudgets) -> CallError | None:
+    """The member will pay for only one attempt, so what the call's others have reserved does not count against it."""
+    member = job.call.caller.member
+    refusal = budgets.refusal(member, job.charge)
+    if refusal is None or job.call.id is None:
+        return refusal
+    others = Attempt.objects.filter(call=job.call.id, outcome=PENDING)
+    return budgets.refusal(member, job.charge, sum(others.values_list("credits", flat=True)))
 
 
 def _no_key_error(job: ReserveJob, pool_errors: PoolErrors, now: datetime) -> CallError:

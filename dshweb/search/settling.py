@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, Value, When
 
 from dshweb.core.causes import Cause
 from dshweb.pools import key_states, selection
-from dshweb.pools.models import Grouping, Key
+from dshweb.pools.models import EVERY_SHAPE, Grouping, Key
 from dshweb.pools.selection import KeyWait
 from dshweb.search.jobs import Reservation, SettleJob
 from dshweb.team import budgets
@@ -72,7 +72,8 @@ def _learn_about_key(job: SettleJob, now: datetime) -> KeyWait | None:
         if failure.verdict is Verdict.NOT_ENTITLED or (
             failure.verdict is Verdict.NO_CREDIT and not failure.may_suspend_key
         ):
-            credential.key_row.update(refused_shape=need.shape, refused_at=now)
+            is_first_kind = When(refused_shape__in=["", need.shape], then=Value(need.shape))
+            credential.key_row.update(refused_shape=Case(is_first_kind, default=Value(EVERY_SHAPE)), refused_at=now)
         elif failure.may_suspend_key:
             key_states.suspend_key(credential.key_row, failure, now)
     return None

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 VARIABLE = "DSHWEB_SHARED_MEMORY"  # set by `dshweb serve` for its workers
-SIZE = 32 * 1024 * 1024
-SLOTS = 32768
+SIZE = 16 * 1024 * 1024
+SLOTS = 16384
 
 _WRITTEN = struct.Struct("Q")  # the bytes that were ever written to the ring, which give each answer its position
 _SLOT = struct.Struct("16sIdddQI")

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import product
 from typing import NamedTuple
 
 from django.db.models import Count
-from django.db.models.functions import TruncHour
 
 from dshweb.core.causes import MAY_BE_BILLED, Cause
 from dshweb.pools.models import Pool
 from dshweb.usage import sql
 from dshweb.usage.models import BILLED, PENDING, Attempt, PoolTotal
+from dshweb.usage.totals import HOUR_TEXT, parse_hour
 from providers import vendors
 from providers.contract import Operation
 
@@ -36,14 +36,13 @@ class OwnCount:
 def sum_attempts(first_id: int, last_id: int) -> list[PoolTotal]:
     """What the attempts in this range of ids add to the pools' hours. One hour may come in several parts."""
     attempts = Attempt.objects.filter(pk__range=(first_id, last_id)).exclude(key=None)
-    hour = TruncHour("started_at", tzinfo=UTC)
-    groups = attempts.values_list("pool", "pool__vendor_id", hour, "call__operation", "outcome", BILLED)
+    groups = attempts.values_list("pool", "pool__vendor_id", HOUR_TEXT, "call__operation", "outcome", BILLED)
     totals = []
-    for pool_id, vendor_id, start, operation, outcome, credits, count in groups.annotate(Count("pk")):
+    for pool_id, vendor_id, hour, operation, outcome, credits, count in groups.annotate(Count("pk")):
         if vendor_id is None:  # the pool has been deleted
             continue
         meter = vendors()[vendor_id].meter
-        total = PoolTotal(pool=pool_id, vendor=vendor_id, start=start, calls=0, amount=0, unconfirmed=0)
+        total = PoolTotal(pool=pool_id, vendor=vendor_id, start=parse_hour(hour), calls=0, amount=0, unconfirmed=0)
         if outcome in _UNANSWERED:  # 0.1.0 kept no figure for an attempt that was interrupted
             total.unconfirmed = count * meter.amount(Operation(operation), max(credits, 1))
         elif credits:

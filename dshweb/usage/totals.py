@@ -3,17 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import product
 from math import ceil, log
 from typing import Any, NamedTuple
 
 import orjson
+from django.db.models import Sum, TextField
+from django.db.models.functions import Cast, Coalesce, Left
 
 from dshweb.usage.models import EVERY_ENTRY, EVERY_MEMBER, OK, PENDING, Attempt, Call, Span
 
 SPAN_LENGTHS: dict[str, timedelta] = {Span.HOUR: timedelta(hours=1), Span.DAY: timedelta(days=1)}
 SUMMED_FIELDS = ("calls", "failures", "answers", "cache_hits", "saved_credits", "credits", "milliseconds")
+# A ledger row's UTC hour, such as "2027-01-04 17". On SQLite, Django's `TruncHour` would call Python for every row.
+HOUR_TEXT = Left(Cast("started_at", TextField()), 13)
 _BAND_RATIO = 1.1  # latencies are counted in bands, each of which ends this many times later than the one before
 
 
@@ -55,17 +59,18 @@ class CallTotals:
         self.milliseconds += other.milliseconds
         self.latencies.update(other.latencies)
 
-    def count_call(self, outcome: str, milliseconds: int, saved_credits: int | None, refusals: int | None) -> None:
-        self.calls += refusals or 1
+    def count_calls(self, outcome: str, milliseconds: int, saved_credits: int | None, count: int) -> None:
+        """Add `count` calls that are alike."""
+        self.calls += count
         if saved_credits is not None:
-            self.cache_hits += 1
-            self.saved_credits += saved_credits
+            self.cache_hits += count
+            self.saved_credits += count * saved_credits
         elif outcome == OK:
-            self.answers += 1
-            self.milliseconds += milliseconds
-            self.latencies[str(ceil(log(max(milliseconds, 1), _BAND_RATIO)))] += 1
+            self.answers += count
+            self.milliseconds += count * milliseconds
+            self.latencies[str(ceil(log(max(milliseconds, 1), _BAND_RATIO)))] += count
         elif outcome != PENDING:
-            self.failures += refusals or 1
+            self.failures += count
 
     @property
     def failure_percent(self) -> float:
@@ -90,19 +95,23 @@ def start_of(span: str, moment: datetime) -> datetime:
     return moment.replace(hour=moment.hour if span == Span.HOUR else 0, minute=0, second=0, microsecond=0)
 
 
+def parse_hour(text: str) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)
+
+
 def sum_ledger(first_id: int, last_id: int) -> dict[TotalKey, CallTotals]:
     """What the calls and attempts in this range of ids add to each total."""
-    hours: defaultdict[tuple[datetime, int, str], CallTotals] = defaultdict(CallTotals)
+    hours: defaultdict[tuple[str, int, str], CallTotals] = defaultdict(CallTotals)
     calls = Call.objects.filter(pk__range=(first_id, last_id))
-    fields = "started_at", "member", "entry", "outcome", "milliseconds", "saved_credits", "refusals"
-    for started_at, member, entry, *figures in calls.values_list(*fields).iterator():
-        hours[start_of(Span.HOUR, started_at), member, entry].count_call(*figures)
-    attempts = Attempt.objects.filter(pk__range=(first_id, last_id))
-    for started_at, member, entry, credits in attempts.values_list("started_at", "call__member", "entry", "credits"):
-        hours[start_of(Span.HOUR, started_at), member, entry].credits += credits
+    alike = calls.values_list(HOUR_TEXT, "member", "entry", "outcome", "milliseconds", "saved_credits")
+    for hour, member, entry, *figures in alike.annotate(count=Sum(Coalesce("refusals", 1))):
+        hours[hour, member, entry].count_calls(*figures)
+    attempts = Attempt.objects.filter(pk__range=(first_id, last_id)).values_list(HOUR_TEXT, "call__member", "entry")
+    for hour, member, entry, credits in attempts.annotate(Sum("credits")):
+        hours[hour, member, entry].credits += credits
 
     totals: defaultdict[TotalKey, CallTotals] = defaultdict(CallTotals)
     for (hour, member, entry), figures in hours.items():
         for span, member_or_all, entry_or_all in product(SPAN_LENGTHS, (member, EVERY_MEMBER), (entry, EVERY_ENTRY)):
-            totals[TotalKey(span, start_of(span, hour), member_or_all, entry_or_all)].add(figures)
+            totals[TotalKey(span, start_of(span, parse_hour(hour)), member_or_all, entry_or_all)].add(figures)
     return totals

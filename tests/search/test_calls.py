@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from dshweb.core.causes import CallError
+from dshweb.core.outbound.large_replies import Lease
 from dshweb.search.call_requests import SearchRequest
 from dshweb.search.engine import CallOptions, CallRun
 from dshweb.team import tokens
@@ -96,7 +97,7 @@ def test_a_call_that_is_cut_off_at_any_step_ends_once_and_leaves_nothing_reserve
     site.add_entry(tavily, tavily.add_key(), maxRetries=1)
 
     async def search(engine, caller):
-        run = CallRun(engine, caller, Operation.SEARCH, CallOptions(wants_fresh=True))
+        run = CallRun(engine, caller, Operation.SEARCH, CallOptions(Lease(engine.entry_caller.large_replies), True))
         await run.run(lambda: SearchRequest("otters"))
 
     async def cut_off_ever_later(engine):

@@ -2,10 +2,12 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import time_machine
 
+from dshweb.core.db.locks import write_lock
 from providers.simulation import SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.needs import eventually
@@ -142,3 +144,43 @@ def test_one_deadline_covers_every_entry(site, tavily, youcom, monkeypatch):
 
     assert site.search().status_code == 504
     assert ledger("outcome", "credits") == [("timeout", 0)] * 2
+
+
+def test_a_slow_empty_answer_does_not_cut_off_the_fallback_that_was_started_beside_it(site, tavily, youcom):
+    _first, second = with_fallback(site, tavily, youcom)
+    site.search()
+    tavily.script(NOTHING)
+    tavily.delay, youcom.delay = 1.5, 1
+
+    assert site.search().headers["X-Dshweb-Entry"] == second
+
+
+def test_giving_up_on_a_crawl_is_not_taken_for_a_hang(site, tavily, monkeypatch):
+    monkeypatch.setattr("dshweb.routing.health.FETCH_SECONDS", 0)
+    site.add_entry(tavily, tavily.add_key())
+    tavily.delay = 20
+
+    with in_flight(site, "/gateway/tavily/crawl", {"url": "https://example.org", "limit": 10}):
+        eventually(lambda: tavily.requests)
+        time.sleep(0.7)
+
+    eventually(lambda: ledger("outcome", "credits") == [("aborted", 3)])
+
+
+def test_a_refund_is_counted_once_although_it_lands_in_one_batch_with_the_fallback(site, tavily, youcom):
+    _first, second = with_fallback(site, tavily, youcom)
+    site.search()
+    site.api("PATCH", "members/admin", {"dailyCredits": 2})
+    tavily.script(error(500, "Broken."))
+    tavily.delay = 1.4
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(site.search)
+        eventually(lambda: len(tavily.requests) == 2)
+        with write_lock():
+            for entry_id in "missing", second:  # the first holds the writer up, so that the rest form one batch
+                threads.submit(site.search, entry=entry_id)
+                time.sleep(0.15)
+            time.sleep(1.5)
+
+    assert site.api("GET", "me")["creditsToday"] == 2

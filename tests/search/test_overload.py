@@ -10,15 +10,15 @@ from django.db import connection
 from django.utils import timezone
 
 from dshweb.core.db.locks import write_lock
+from dshweb.core.outbound.large_replies import MIB, ROOM
 from dshweb.pools.models import Key, KeyState, Pool, Strategy
 from dshweb.pools.selection import Credential, KeyNeed, KeySelector
 from providers.contract import Operation
 from providers.simulation import SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.needs import eventually
-from tests.support.traffic import at_once, held, in_flight, numbered
+from tests.support.traffic import at_once, held, in_flight, numbered, with_fallback
 
-MIB = 1024 * 1024
 CRAWL = "/gateway/tavily/crawl"
 
 
@@ -125,14 +125,36 @@ def test_keys_that_a_usage_check_found_dead_are_never_tried(site, tavily):
     assert {request.key for request in tavily.calls("/search")} == {good}
 
 
-def test_100_keys_that_answer_403_are_tried_once_and_not_by_every_search(site, tavily):
+def test_100_keys_that_answer_403_are_tried_once_for_a_search_and_once_for_a_fetch(site, tavily):
     forbidden = [tavily.add_key() for _ in range(100)]
     site.add_entry(tavily, *forbidden, tavily.add_key())
     for key in forbidden:
-        tavily.script(*[error(403, "Forbidden.")] * 2, key=key)
+        tavily.script(*[error(403, "Forbidden.")] * 3, key=key)
 
-    assert site.statuses(5) == [200] * 5
-    assert len(tavily.requests) == 100 + 5
+    for _round in range(3):
+        assert site.statuses(2) == [200] * 2
+        assert site.post("/gateway/v1/fetch", json={"url": "https://example.org/o"}).status_code == 200
+
+    assert (len(tavily.calls("/search")), len(tavily.calls("/extract"))) == (100 + 6, 100 + 3)
+
+
+def test_large_replies_that_failed_leave_their_room_to_the_fallback(site, tavily, youcom):
+    with_fallback(site, tavily, youcom)
+    all_have_room = threading.Barrier(ROOM // (16 * MIB))
+
+    def too_large():
+        yield b" " * 15 * MIB
+        all_have_room.wait(20)
+        yield b" " * 2 * MIB
+
+    page = [{"url": "https://example.org/o", "markdown": "o" * 2 * MIB}]
+    tavily.script(*[SimulatedResponse(200, chunks=too_large()) for _ in range(all_have_room.parties)])
+    youcom.script(*[SimulatedResponse(200, page)] * all_have_room.parties)
+
+    def fetch(_number):
+        return site.post("/gateway/v1/fetch", json={"url": "https://example.org/o"}, timeout=20).status_code
+
+    assert at_once(fetch, range(all_have_room.parties)) == [200] * all_have_room.parties
 
 
 def test_thirty_large_crawls_at_once_fit_in_a_small_server_and_searches_go_on(served, tavily):

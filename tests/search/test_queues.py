@@ -77,3 +77,11 @@ def test_a_member_with_few_calls_does_not_wait_behind_one_with_many(seed, max_wa
         return others
 
     assert all(served and waited <= 1.01 for served, waited in on_fake_clock(work))
+
+
+def test_a_burst_that_meets_no_limit_is_all_under_way_in_about_a_second():
+    async def work():
+        queue = new_queue(256)
+        return await asyncio.gather(*(call(queue, 1, 0, 10, 2) for _ in range(256)))
+
+    assert all(served and waited <= 1.1 for served, waited in on_fake_clock(work))

@@ -112,6 +112,32 @@ def test_the_others_are_answered_although_the_first_caller_hangs_up(caching, tav
     assert len(tavily.requests) == 1
 
 
+def test_the_failure_of_a_call_that_asked_for_a_new_answer_is_its_own(caching, tavily):
+    release = threading.Event()
+    tavily.script(held(release, ONE_RESULT), error(500, "Broken."))
+
+    with ThreadPoolExecutor() as threads:
+        together = [threads.submit(caching.search) for _ in range(2)]
+        wait_for_followers(caching, 1)
+        eventually(lambda: tavily.requests)
+        assert Site(caching.url, caching.token).search().status_code == 502
+        release.set()
+
+        assert [each.result().status_code for each in together] == [200, 200]
+
+
+def test_followers_who_must_start_again_with_no_time_left_are_told_of_a_timeout(caching, tavily, monkeypatch):
+    monkeypatch.setattr("dshweb.search.engine.CallRun._time_limit", lambda *arguments: 2)
+    tavily.delay = 10
+
+    with ThreadPoolExecutor() as threads:
+        answers = threads.submit(at_once, caching.search, ["otter diet"] * 6)
+        wait_for_followers(caching, 5)
+        caching.api("PATCH", "members/admin", {"dailyCredits": 100})
+
+        assert [answer.status_code for answer in answers.result()] == [504] * 6
+
+
 def test_a_caller_who_is_over_budget_does_not_fail_the_others(caching, tavily):
     spent = caching.as_new("member").use_cache()
     caching.api("PATCH", "members/member", {"dailyCredits": 1})
@@ -151,5 +177,5 @@ def test_the_ring_gives_back_an_answer_whole_or_not_at_all(sizes):
     memory.close()
 
     assert all(answer in (None, bytes([number]) * sizes[number]) for number, answer in found.items())
-    assert all(found[number] for number in range(len(sizes) - 8, len(sizes)))
+    assert all(found[number] for number in range(len(sizes) - 4, len(sizes)))
     assert sum(len(answer or b"") for answer in found.values()) <= shared_memory.SIZE

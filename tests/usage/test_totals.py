@@ -121,7 +121,8 @@ def test_old_calls_are_dropped_whole_and_the_totals_stay(clock, site, admin, mon
 
     assert list(Attempt.objects.all()) == [young]
     assert site.api("GET", "usage/days") == before
-    assert before == [{"day": "2031-03-11", "calls": 6, "failures": 1, "credits": 5, "meanMilliseconds": 820}]
+    no_hits = {"day": "2031-03-11", "cacheHits": 0, "savedCredits": 0}
+    assert before == [no_hits | {"calls": 6, "failures": 1, "credits": 5, "meanMilliseconds": 820}]
 
 
 def test_latency_is_that_of_answers(admin):

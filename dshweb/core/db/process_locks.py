@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
-import psycopg
 from django.conf import settings
 from django.db import connection
 
@@ -46,7 +45,9 @@ def _hold_on_sqlite(name: str, shared: bool, seconds: float) -> Iterator[sqlite3
 
 
 @contextmanager
-def _hold_on_postgresql(name: str, shared: bool, seconds: float) -> Iterator[psycopg.Connection]:
+def _hold_on_postgresql(name: str, shared: bool, seconds: float) -> Iterator[Any]:
+    import psycopg  # here, so that a server on SQLite does not spend memory on it
+
     parameters = connection.get_connection_params()
     with connection.wrap_database_errors, closing(psycopg.connect(**parameters, autocommit=True)) as holder:
         holder.execute("SELECT set_config('lock_timeout', %s, false)", [f"{seconds}s"])

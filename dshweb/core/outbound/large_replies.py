@@ -37,6 +37,13 @@ class Lease:
             self._replies.freed.set()
             self.size = 0
 
+    def part(self) -> "Lease":
+        """A lease for one attempt. A failed attempt must give its room back, or its fallback could wait for ever."""
+        return Lease(self._replies)
+
+    def keep(self, part: "Lease") -> None:
+        self.size, part.size = self.size + part.size, 0
+
     async def take(self, size: int) -> None:
         """Wait until there is room. Meanwhile the reply is not read, so its vendor holds it."""
         replies = self._replies
