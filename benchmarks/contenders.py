@@ -99,14 +99,14 @@ def litellm_tool(name: str, url: str, key: str, **options: int) -> dict[str, Any
 
 
 @contextmanager
-def litellm(settings: dict[str, Any], environment: Path, core: int | None) -> Iterator[Server]:
+def litellm(settings: dict[str, Any], environment: Path, core: int | None, log: str = "ERROR") -> Iterator[Server]:
     """It checks no budget and writes no ledger in this mode."""
     if not (environment / "bin/litellm").exists():
         venv.create(environment, with_pip=True)
         subprocess.run([environment / "bin/pip", "install", "--quiet", LITELLM], check=True)
     url, key = f"http://127.0.0.1:{(port := rig.free_port())}", "sk-benchmark-" + "0" * 32
     env = _ENV | {f"LITELLM_LOCAL_{name}": "True" for name in _LOCAL_DATA} | {"HF_HUB_OFFLINE": "1"}
-    env |= {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "CRITICAL", "LITELLM_TELEMETRY_DISABLED": "true"}
+    env |= {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": log, "LITELLM_TELEMETRY_DISABLED": "true"}
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
         json.dump({"model_list": [], "general_settings": {"master_key": key}, **settings}, config)
         config.flush()

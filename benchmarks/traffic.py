@@ -88,7 +88,8 @@ def main(litellm: Path, names: list[str], draws: int, seed: int | None) -> None:
     click.echo(f"Seed {seed}\n\n| | dshweb | With two workers | LiteLLM |\n|---|---|---|---|")
     met = True
     with ExitStack() as stack:
-        peer = stack.enter_context(contenders.litellm(_litellm_settings(peers_cases), litellm.absolute(), None))
+        settings = _litellm_settings(peers_cases)
+        peer = stack.enter_context(contenders.litellm(settings, litellm.absolute(), core=None, log="CRITICAL"))
         ours = []
         for workers, cases in zip(WORKERS, our_cases, strict=True):
             urls = [simulator.url for case in cases for simulator in (case.main, case.fallback)]

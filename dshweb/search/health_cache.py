@@ -14,7 +14,7 @@ FRESH_SECONDS = 0.5
 class HealthCache:
     def __init__(self) -> None:
         self._health: dict[tuple[str, Operation], Health] = {}
-        self._fresh_until: dict[str, float] = {}  # by the entry's id
+        self._read_at: dict[str, tuple[int, float]] = {}  # by entry: the revision that it was read for, and the time
         self._reader = Batcher(self._read)
 
     async def close(self) -> None:
@@ -27,14 +27,15 @@ class HealthCache:
 
     def expire(self, entry: Snapshot) -> None:
         """Call this when an attempt has shown something new, such as that the entry may have begun to fail."""
-        self._fresh_until.pop(entry.id, None)
+        self._read_at.pop(entry.id, None)
 
     def _stale(self, entries: list[Snapshot]) -> list[Snapshot]:
-        now = time.monotonic()
-        return [entry for entry in entries if self._fresh_until.get(entry.id, 0) < now]
+        """A pair compares by revision first, so an entry that has been saved since is stale too."""
+        oldest = time.monotonic() - FRESH_SECONDS
+        return [entry for entry in entries if self._read_at.get(entry.id, (0, 0)) < (entry.revision, oldest)]
 
     def _read(self, routes: list[list[Snapshot]]) -> list[None]:
         stale = self._stale([entry for entries in routes for entry in entries])
         self._health |= observations.read_health(stale)
-        self._fresh_until |= {entry.id: time.monotonic() + FRESH_SECONDS for entry in stale}
+        self._read_at |= {entry.id: (entry.revision, time.monotonic()) for entry in stale}
         return [None] * len(routes)
