@@ -14,7 +14,7 @@ FAILURES_TO_SKIP = 3  # in a row
 FAILURES_REMEMBERED = 600  # seconds
 SHORTEST_TRIAL_INTERVAL, LONGEST_TRIAL_INTERVAL = 5, 60  # seconds
 FETCH_SECONDS = 5  # a fetch's usual time until some have been timed, and the least that counts as slow
-SHARE_NOT_SLOW = 0.985
+SHARE_NOT_SLOW = 0.99
 
 
 class Observation(NamedTuple):

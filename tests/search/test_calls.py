@@ -120,3 +120,17 @@ def test_a_call_that_is_cut_off_at_any_step_ends_once_and_leaves_nothing_reserve
     assert "pending" not in [*outcomes, *Attempt.objects.values_list("outcome", flat=True)]
     assert Attempt.objects.earliest("pk").credits == 0, "the first was reserved, but never sent"
     assert site.api("GET", "me")["creditsToday"] == sum(Attempt.objects.values_list("credits", flat=True))
+
+
+def test_a_tool_call_gets_the_same_reply_from_the_gateway_as_from_the_mcp_library(site, tavily, monkeypatch):
+    site.add_entry(tavily, tavily.add_key())
+    calls = tool_call("web_search", query="otters"), tool_call("web_search", query=""), tool_call("unknown")
+
+    def replies():
+        return [site.post("/gateway/mcp", json=call, headers=MCP_HEADERS).json() for call in calls]
+
+    from_gateway = replies()
+    monkeypatch.setattr("dshweb.gateway.mcp_calls.parse_plain_call", lambda scope, message: None)
+
+    assert replies() == from_gateway
+    assert from_gateway[0]["result"]["_meta"] == {"dshweb/entry": "web-search-tavily"}

@@ -1,5 +1,6 @@
 """Calls that must wait for a key, through the gateway and against simulators with true limits."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from dshweb.team.models import Token
 from dshweb.usage import rollups
 from dshweb.usage.models import Call
-from providers.simulation import SimulatedAccount, SimulatedRate
+from providers.simulation import SimulatedAccount, SimulatedRate, SimulatedResponse
 from providers.tavily.simulator import error
 from tests.support.needs import eventually
 from tests.support.traffic import at_once, ledger, limited_key, numbered, with_fallback
@@ -79,6 +80,16 @@ def test_a_short_wait_is_waited_out_and_a_long_one_goes_to_the_fallback(site, ta
     tavily.script(error(429, "Slow down.", **{"Retry-After": retry_after}))
 
     assert site.search().headers["X-Dshweb-Entry"] == entry
+
+
+def test_a_key_rests_when_an_answer_says_that_it_has_no_calls_left(site, tavily):
+    site.add_entry(tavily, first := tavily.add_key(), second := tavily.add_key())
+    site.api("PATCH", "pools/TAVILY_API_KEY", {"strategy": "primary-first"})
+    used_up = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(time.time() + 50)}
+    tavily.script(SimulatedResponse(200, {"results": []}, used_up))
+
+    assert site.statuses(2) == [200, 200]
+    assert [request.key for request in tavily.requests] == [first, second]
 
 
 def test_if_the_fallback_fails_too_the_call_waits_after_all(site, tavily, youcom):
